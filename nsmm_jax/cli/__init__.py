@@ -1,0 +1,56 @@
+"""The `nsmm` command.
+
+Each module in `cli/commands/` is a subcommand: its docstring is the help, `add_arguments(parser)`
+declares its options and `run(args)` returns a `Result`. Heavy imports belong inside `run`, so that
+`nsmm --help` is instant.
+"""
+
+import argparse
+import importlib
+import json
+import pkgutil
+import sys
+from collections.abc import Sequence
+
+from nsmm_jax.cli import commands
+from nsmm_jax.runtime.errors import InputError
+
+INTERRUPTED = 130
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="nsmm", description="A stock's value, volatility and trading costs from trade prices alone."
+    )
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for found in pkgutil.iter_modules(commands.__path__):
+        module = importlib.import_module(f"{commands.__name__}.{found.name}")
+        command = subparsers.add_parser(found.name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.add_argument("--json", action="store_true", help="print one JSON object instead of tables")
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def keep_compiled_code() -> None:
+    """Turn on JAX's cache of compiled code. It is process-wide, so only the command does this."""
+    import jax
+    import platformdirs
+
+    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
+        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("nsmm_jax"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    try:
+        keep_compiled_code()
+        result = args.run(args)
+        print(json.dumps(result.to_dict(), allow_nan=False) if args.json else result)
+    except (InputError, OSError) as error:
+        print(f"nsmm: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return 0

@@ -1,0 +1,1 @@
+"""What every part needs: errors, float64, compilation, threads, progress and display."""

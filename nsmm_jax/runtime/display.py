@@ -1,0 +1,61 @@
+"""How a result shows itself: as titled tables, in a terminal, a notebook or JSON."""
+
+import html
+import json
+from abc import ABC, abstractmethod
+from typing import Any
+
+import pandas as pd
+
+
+def format_number(number: float) -> str:
+    """Five significant digits, and large figures to one decimal place."""
+    return f"{number:,.1f}" if abs(number) >= 1e4 else f"{number:.5g}"
+
+
+class Result(ABC):
+    """A subclass states its headline, tables and notes once, and gets every display from them."""
+
+    @abstractmethod
+    def headline(self) -> str:
+        """One line that says what this is."""
+
+    @abstractmethod
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The main tables by snake_case name. Each has a unique index and states its units."""
+
+    def notes(self) -> list[str]:
+        """What the reader must know to trust the tables."""
+        return []
+
+    def facts(self) -> dict[str, Any]:
+        """Plain values for the JSON form, beside the tables."""
+        return {}
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data: `{table: {row: {column: value}}}`, with the facts and notes."""
+        tables = {
+            name: json.loads(table.to_json(orient="index", date_format="iso", double_precision=15))
+            for name, table in self.tables().items()
+        }
+        return {**self.facts(), **tables, "notes": self.notes()}
+
+    def __repr__(self) -> str:
+        tables = [
+            f"{_title(name)}\n{table.to_string(float_format=format_number, na_rep='-')}"
+            for name, table in self.tables().items()
+        ]
+        return "\n\n".join(filter(None, [self.headline(), *tables, "\n".join(self.notes())]))
+
+    def _repr_html_(self) -> str:
+        tables = [
+            f"<h4>{html.escape(_title(name))}</h4>"
+            + table.to_html(float_format=format_number, na_rep="–", border=0)
+            for name, table in self.tables().items()
+        ]
+        notes = [f"<p>{html.escape(note)}</p>" for note in self.notes()]
+        return "\n".join([f"<p><strong>{html.escape(self.headline())}</strong></p>", *tables, *notes])
+
+
+def _title(name: str) -> str:
+    return name.replace("_", " ").capitalize()

@@ -1,0 +1,34 @@
+"""Independent calls of compiled code, spread over the cores."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from nsmm_jax.runtime.precision import float64
+from nsmm_jax.runtime.progress import progress
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def cores() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def map_in_threads(function: Callable[[T], R], items: Iterable[T], label: str | None = None) -> list[R]:
+    """`function` of each item, in order and in float64, with a progress bar if there is a `label`.
+
+    JAX releases the GIL, so threads overlap. Keep each call short: Ctrl-C drops the calls that have
+    not started and waits for those that have.
+    """
+    items = list(items)
+    work = float64(function)
+    if len(items) == 1:
+        return [work(items[0])]
+    with ThreadPoolExecutor(cores()) as pool:
+        try:
+            return list(progress(pool.map(work, items), label, total=len(items)))
+        finally:
+            pool.shutdown(cancel_futures=True)
