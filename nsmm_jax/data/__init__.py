@@ -1,6 +1,8 @@
-"""Files and frames to clean trades, quotes and daily prices."""
+"""Files and frames to clean trades, quotes and daily prices.
 
-from nsmm_jax.data.markets import Market, market_named
-from nsmm_jax.data.tape import Tape, prepare
+The readers are imported on first use: fitting a DataFrame needs none of them.
+"""
 
-__all__ = ["Market", "Tape", "market_named", "prepare"]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -40,6 +40,12 @@ def checked_frame(frame: pd.DataFrame, what: str, numbers: Sequence[str]) -> pd.
     return frame
 
 
+def in_time_order(frame: pd.DataFrame) -> pd.DataFrame:
+    """Rows with the same time keep their order. Rows with no time come first."""
+    counts = frame["time"].array.asi8
+    return frame if (counts[1:] >= counts[:-1]).all() else frame.take(np.argsort(counts, kind="stable"))
+
+
 def require_one_symbol(frame: pd.DataFrame) -> None:
     if "symbol" in frame and len(symbols := frame["symbol"].dropna().unique()) > 1:
         raise InputError(

@@ -1,5 +1,7 @@
 """Which market a tape comes from, judged by when it trades."""
 
+import zoneinfo
+
 import numpy as np
 import pandas as pd
 
@@ -19,6 +21,12 @@ from nsmm_jax.data.ticks import like_index_futures, thinned
 
 EXTENDED_HOURS = (4 * HOUR - 60, 20 * HOUR + 1_800)
 QUARTER_HOUR = 900
+OTHER_HOURS = (
+    *("08:00-16:30", "09:00-17:30"),  # London; continental Europe
+    *("09:00-15:00", "09:00-15:30", "09:15-15:30"),  # Tokyo and Seoul; India
+    *("08:30-15:00", "08:30-15:15"),  # the US day on Chicago's clock
+    "13:30-20:00",  # and in UTC, in summer
+)
 SATURDAY = 2  # days since 1970, modulo 7
 
 
@@ -26,6 +34,13 @@ def market_of(frame: pd.DataFrame, market: str | Market | None) -> tuple[Market,
     """The market given, else the one that a reader recorded, else a guess; and whether it is a guess."""
     named = frame.attrs.get("market") if market is None else market
     return (infer_market(frame), True) if named is None else (market_named(named), False)
+
+
+def describe_guess(market: Market) -> str:
+    return (
+        f"The trades suggest the market {market.name!r}, whose year is {market.days_per_year} days of "
+        f"{market.session_seconds / HOUR:g} hours. Give the market if that is wrong."
+    )
 
 
 def infer_market(frame: pd.DataFrame) -> Market:
@@ -36,22 +51,25 @@ def infer_market(frame: pd.DataFrame) -> Market:
     if _fractional_sizes(frame):
         return CRYPTO
     date, seconds = US_STOCKS.clock(nanoseconds(exchange_time(times, US_STOCKS)))
-    if _keeps_us_hours(seconds):
-        brief = np.ptp(date) == 0 and np.ptp(seconds) < 4 * HOUR
-        futures = (
-            brief and "price" in frame and like_index_futures(thinned(frame["price"].to_numpy()), date[0])
-        )
+    regular = _share(seconds, US_STOCKS.opens_at, US_STOCKS.closes_at + 60)
+    if regular < 0.98 and (daytime := _other_daytime_market(times)):
+        return daytime
+    if regular >= 0.95 or (
+        _share(seconds, *EXTENDED_HOURS) >= 0.98 and not _trades_at_weekends(date, seconds)
+    ):
+        # An hour or two of a daytime tape cannot show that its market also trades at night.
+        brief = np.ptp(date) == 0 and np.ptp(seconds) < 4 * HOUR and "price" in frame
+        futures = brief and like_index_futures(thinned(frame["price"].to_numpy()), date[0])
         return FUTURES if futures else US_STOCKS
     date, seconds = US_STOCKS.clock(nanoseconds(times.dt.tz_localize(None)))
-    weekday = (date - SATURDAY) % 7
-    weekend = ((weekday == 0) & (seconds > 8 * HOUR)) | ((weekday == 1) & (seconds < 14 * HOUR))
-    if weekend.mean() > 0.005:
+    if _trades_at_weekends(date, seconds):
         return CRYPTO
     if len(np.unique(seconds // 1_800)) == 48:  # futures pause every day
-        return FX if np.ptp(date) > 6 - weekday[date.argmin()] + 1 else CRYPTO
+        spans_a_saturday = (date.min() - SATURDAY) // 7 < (date.max() - SATURDAY - 1) // 7
+        return FX if spans_a_saturday else CRYPTO
     first, last = np.quantile(seconds, [0.002, 0.998])
     if len(seconds) >= 200 and 4 * HOUR <= last - first <= 10 * HOUR and last < DAY - HOUR:
-        return _daytime_market(first, last, times)
+        return _with_zone(_hours(first, last), times)
     return FUTURES
 
 
@@ -61,25 +79,35 @@ def _fractional_sizes(frame: pd.DataFrame) -> bool:
     return bool((thinned(frame["size"]).to_numpy(float, na_value=0.0) % 1 > 0).mean() > 0.5)
 
 
-def _keeps_us_hours(seconds: np.ndarray) -> bool:
-    def share(start: float, end: float) -> float:
-        return float(((seconds >= start) & (seconds <= end)).mean())
-
-    opens, closes = US_STOCKS.opens_at, US_STOCKS.closes_at
-    regular = share(opens, closes + 60)
-    if regular >= 0.95:
-        return True
-    if share(*EXTENDED_HOURS) < 0.98:
-        return False
-    if len(seconds) < 200 or np.ptp(seconds) < 4 * HOUR:
-        return True
-    # Extended hours are thin. An exchange with other hours trades straight through 09:30 or 16:00.
-    pace = regular * 1_800 / US_STOCKS.session_seconds
-    return share(opens - 1_800, opens - 1) < 0.7 * pace and share(closes + 60, closes + 1_800) < 0.7 * pace
+def _share(seconds: np.ndarray, start: float, end: float) -> float:
+    return float(((seconds >= start) & (seconds <= end)).mean())
 
 
-def _daytime_market(first: float, last: float, times: pd.Series) -> Market:
-    opens, closes = (round(edge / QUARTER_HOUR) * QUARTER_HOUR for edge in (first, last))
-    hours = "-".join(f"{edge // HOUR:02d}:{edge % HOUR // 60:02d}" for edge in (opens, closes))
+def _trades_at_weekends(date: np.ndarray, seconds: np.ndarray) -> bool:
+    weekday = (date - SATURDAY) % 7
+    shut = ((weekday == 0) & (seconds > 8 * HOUR)) | ((weekday == 1) & (seconds < 14 * HOUR))
+    return bool(shut.mean() > 0.005)
+
+
+def _other_daytime_market(times: pd.Series) -> Market | None:
+    """A tape that fills another large exchange's hours, which would pass for US extended hours."""
+    seconds = US_STOCKS.clock(nanoseconds(times.dt.tz_localize(None)))[1]
+    if len(seconds) < 200:
+        return None
+    first, last = np.quantile(seconds, [0.002, 0.998])
+    hours = _hours(first, last)
+    # Before a US open, trading is thin; at these exchanges the first quarter of an hour is busy.
+    busy = _share(seconds, first, first + QUARTER_HOUR) > 0.5 * QUARTER_HOUR / max(last - first, 1)
+    return _with_zone(hours, times) if hours in OTHER_HOURS and busy else None
+
+
+def _hours(first: float, last: float) -> str:
+    edges = (round(edge / QUARTER_HOUR) * QUARTER_HOUR for edge in (first, last))
+    return "-".join(f"{edge // HOUR:02d}:{edge % HOUR // 60:02d}" for edge in edges)
+
+
+def _with_zone(hours: str, times: pd.Series) -> Market:
     zone = str(times.dt.tz)
-    return market_named(f"{hours} {zone}" if "/" in zone else hours)
+    return market_named(
+        f"{hours} {zone}" if isinstance(times.dt.tz, zoneinfo.ZoneInfo) and "/" in zone else hours
+    )

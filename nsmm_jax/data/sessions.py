@@ -34,3 +34,19 @@ def _schedule(code: str, first: int, last: int) -> tuple[np.ndarray, np.ndarray]
         return (local - dates).dt.total_seconds().to_numpy()
 
     return seconds(calendar.opens), seconds(calendar.closes)
+
+
+def in_session(market: Market, date: np.ndarray, clock: np.ndarray, notes: list[str]) -> np.ndarray:
+    """Which rows, in time order, fall in regular hours. If none does, all pass and a note says so."""
+    if market.overnight:
+        return np.ones(len(date), bool)
+    starts = np.flatnonzero(np.diff(date, prepend=date[0] - 1))
+    lengths = np.diff(starts, append=len(date))
+    opens, closes = (np.repeat(hours, lengths) for hours in session_hours(market, date[starts]))
+    regular = (clock >= opens) & (clock <= closes)
+    if market.lunch:
+        regular &= (clock <= market.lunch[0]) | (clock >= market.lunch[1])
+    if regular.any():
+        return regular
+    notes.append(f"No row is in the regular hours of {market.name}, so none was removed for its time.")
+    return ~regular

@@ -6,8 +6,8 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from nsmm_jax.data.frames import checked_frame
-from nsmm_jax.data.market_inference import market_of
+from nsmm_jax.data.frames import checked_frame, in_time_order
+from nsmm_jax.data.market_inference import describe_guess, market_of
 from nsmm_jax.data.markets import HOUR, NANOSECONDS, US_STOCKS, Market, exchange_time, nanoseconds
 from nsmm_jax.data.sessions import session_hours
 from nsmm_jax.data.ticks import describe_change, infer_tick, snap, tick_change
@@ -46,12 +46,9 @@ def prepare(
     """
     frame = checked_frame(trades, "trades", ["price"])
     _require_valid_rows(frame)
+    frame = in_time_order(frame)
     instants = nanoseconds(frame["time"])
     gaps = np.diff(instants, prepend=instants[0])
-    if gaps.min() < 0:
-        order = np.argsort(instants, kind="stable")
-        frame, instants = frame.take(order), instants[order]
-        gaps = np.diff(instants, prepend=instants[0])
     market, guessed = market_of(frame, market)
     if frame["time"].dt.tz is not None:
         frame["time"] = exchange_time(frame["time"], market)
@@ -69,10 +66,7 @@ def prepare(
 
     price, tick, notes = _on_ticks(frame["price"].to_numpy(), date, tick)
     if guessed and market != US_STOCKS:
-        notes.append(
-            f"The trades suggest the market {market.name!r}, whose year is {market.days_per_year} days of "
-            f"{market.session_seconds / HOUR:g} hours. Give the market if that is wrong."
-        )
+        notes.append(describe_guess(market))
     time_of_day = np.clip(since_open / market.session_seconds, 0.0, 1.0)
     return Tape(frame, price, tick, seconds, opens, day, time_of_day, market, tuple(notes))
 

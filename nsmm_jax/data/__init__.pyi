@@ -1,0 +1,16 @@
+from .cleaning import Cleaning as Cleaning
+from .cleaning import Rules as Rules
+from .cleaning import clean_trades as clean_trades
+from .cleaning import describe_cleaning as describe_cleaning
+from .daily import daily_returns as daily_returns
+from .daily import read_daily as read_daily
+from .files import list_symbols as list_symbols
+from .markets import Market as Market
+from .markets import market_named as market_named
+from .options import FileOptions as FileOptions
+from .quotes import match_quotes as match_quotes
+from .readers import audit_trades as audit_trades
+from .readers import read_quotes as read_quotes
+from .readers import read_trades as read_trades
+from .tape import Tape as Tape
+from .tape import prepare as prepare

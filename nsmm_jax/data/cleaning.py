@@ -1,0 +1,200 @@
+"""The rules that make trades fit to model, and the account of what each removed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nsmm_jax.data import outliers
+from nsmm_jax.data.codes import tape_conditions
+from nsmm_jax.data.frames import checked_frame, in_time_order
+from nsmm_jax.data.market_inference import describe_guess, market_of
+from nsmm_jax.data.markets import US_STOCKS, Market, exchange_time, nanoseconds
+from nsmm_jax.data.sessions import in_session
+from nsmm_jax.data.ticks import describe_change, infer_tick, thinned, tick_change
+from nsmm_jax.runtime.display import Result
+from nsmm_jax.runtime.errors import InputError
+
+REASONS = {
+    "invalid": "with no time or positive price",
+    "hours": "outside regular hours",
+    "corrections": "corrected or cancelled",
+    "conditions": "with special sale conditions",
+    "outside_quotes": "far outside the quotes",
+    "outliers": "far from their neighbours",
+    "crossed": "crossed",
+    "blank": "with no figure",
+}
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The cleaning rules, in the order applied. False turns one off."""
+
+    hours: bool = True
+    corrections: bool = True
+    conditions: str | bool = "@EFI"  # the sale conditions to keep
+    outside_quotes: float | bool = 1.0  # spreads beyond the bid or ask
+    outliers: float | bool = 15.0  # mean absolute deviations from the neighbours' median
+
+    def __post_init__(self) -> None:
+        for name in ("conditions", "outside_quotes", "outliers"):
+            setting, default = getattr(self, name), getattr(Rules, name)
+            if setting is True or setting is None:
+                object.__setattr__(self, name, bool(setting) and default)
+            elif setting is not False and not (
+                isinstance(setting, str)
+                if name == "conditions"
+                else isinstance(setting, Real) and setting > 0
+            ):
+                raise InputError(f"{name} must be False or a setting such as {default!r}, not {setting!r}.")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Cleaning(Result):
+    """The trades that were kept, and those removed with the first `rule` that each broke."""
+
+    trades: pd.DataFrame
+    removed: pd.DataFrame
+
+    def headline(self) -> str:
+        return _account(len(self.trades), self.trades.attrs["removed"])
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        counts = pd.Series(self.trades.attrs["removed"], dtype=int).rename_axis("rule")
+        return {
+            "removed": pd.DataFrame({"trades": counts, "share": counts / (len(self.trades) + counts.sum())})
+        }
+
+    def notes(self) -> list[str]:
+        return list(self.trades.attrs["notes"])
+
+
+def describe_cleaning(frame: pd.DataFrame) -> str:
+    """One line on what a reader or `clean_trades` removed from `frame`, and on what it assumed."""
+    return " ".join([_account(len(frame), frame.attrs.get("removed", {})), *frame.attrs.get("notes", [])])
+
+
+def _account(kept: int, removed: dict[str, int]) -> str:
+    reasons = ", ".join(f"{count:,} {REASONS[rule]}" for rule, count in removed.items() if count)
+    total = sum(removed.values())
+    return (
+        f"Cleaning removed {total:,} of {kept + total:,} rows: {reasons}."
+        if total
+        else f"All {kept:,} rows were kept."
+    )
+
+
+def clean_trades(trades: pd.DataFrame, *, market: str | Market | None = None, **rules: Any) -> pd.DataFrame:
+    """The trades that pass the `Rules`, in time order and exchange time, with their labels and columns.
+
+    The rules use the columns `bid`, `ask`, `conditions` and `correction` where they exist.
+    `attrs["removed"]` counts what each rule removed; `audit_trades` also gives the rows.
+    """
+    if unknown := sorted(rules.keys() - vars(Rules()).keys()):
+        raise InputError(f"Unknown rule {unknown[0]!r}. The rules are {', '.join(vars(Rules()))}.")
+    return apply_rules(trades, market, Rules(**rules)).trades
+
+
+def apply_rules(trades: pd.DataFrame, market: str | Market | None, rules: Rules) -> Cleaning:
+    has_quotes = {"bid", "ask"} <= set(getattr(trades, "columns", ()))
+    frame = in_time_order(
+        checked_frame(trades, "trades", ["price", "bid", "ask"] if has_quotes else ["price"])
+    )
+    market, guessed = market_of(frame, market)
+    frame = frame.assign(time=exchange_time(frame["time"], market))
+    notes = [
+        *frame.attrs.get("notes", []),
+        *([describe_guess(market)] if guessed and market != US_STOCKS else []),
+    ]
+    if guessed and market != US_STOCKS:  # its hours were read off these very trades
+        rules = Rules(**vars(rules) | {"hours": False})
+
+    kept = np.ones(len(frame), bool)
+    broken = np.zeros(len(frame), np.int8)
+    counts = {}
+    for rule, bad in _faults(frame, market, rules, kept, notes):
+        rows = np.flatnonzero(bad & kept)
+        kept[rows], broken[rows], counts[rule] = False, list(REASONS).index(rule), len(rows)
+        if not kept.any():
+            raise InputError(
+                f"{_account(0, counts)} Check the columns, or turn the rule off, as in {rule}=False."
+            )
+    removed = frame[~kept].assign(rule=pd.Categorical.from_codes(broken[~kept], list(REASONS)))
+    clean = frame if kept.all() else frame[kept]
+    clean.attrs = {
+        **frame.attrs,
+        "market": market.name,
+        "removed": counts,
+        "notes": list(dict.fromkeys(notes)),
+    }
+    return Cleaning(clean, removed)
+
+
+def _faults(
+    frame: pd.DataFrame, market: Market, rules: Rules, kept: np.ndarray, notes: list[str]
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Each rule that applies, with the rows that break it. The caller updates `kept` in between."""
+    price = frame["price"].to_numpy()
+    yield "invalid", frame["time"].array.isna() | ~(np.isfinite(price) & (price > 0))
+    if _is_simulated(frame):
+        return
+    date, clock = market.clock(nanoseconds(frame["time"].fillna(frame["time"].iloc[-1])))
+    if rules.hours:
+        yield "hours", ~in_session(market, date, clock, notes)
+    if rules.corrections and "correction" in frame:
+        yield (
+            "corrections",
+            _by_label(frame["correction"], lambda text: text.strip("0. ") not in ("", "False")),
+        )
+    if rules.conditions is not False and "conditions" in frame and market == US_STOCKS:
+        allowed = set(str(rules.conditions).upper())
+        yield (
+            "conditions",
+            _by_label(frame["conditions"], lambda text: not set(tape_conditions(text)) <= allowed),
+        )
+
+    rows = np.flatnonzero(kept) if not kept.all() else slice(None)
+    price, date = price[rows], date[rows]
+    tick = _tick(price, date, notes)
+    quotes = (
+        [frame[side].to_numpy()[rows] for side in ("bid", "ask")] if {"bid", "ask"} <= set(frame) else None
+    )
+    bad = np.zeros(len(frame), bool)
+    if rules.outside_quotes and quotes:
+        bad[rows] = outliers.outside_quotes(price, date, tick, *quotes, rules.outside_quotes)
+        yield "outside_quotes", bad
+    if rules.outliers:
+        bad[rows] = outliers.far_from_neighbours(price, date, tick, rules.outliers)
+        if quotes:
+            bad[rows] &= ~outliers.vouched_for(price, *quotes)
+        yield "outliers", bad
+
+
+def _is_simulated(frame: pd.DataFrame) -> bool:
+    """Only a simulation knows the true value. It keeps no holidays, and its noise is the point."""
+    if "value" not in frame or frame["value"].dtype.kind != "f":
+        return False
+    ratios = (thinned(frame["value"]) / thinned(frame["price"])).dropna()
+    return bool(ratios.between(0.8, 1.25).mean() > 0.5 and (ratios != 1).mean() > 0.5)
+
+
+def _by_label(column: pd.Series, is_bad: Any) -> np.ndarray:
+    codes, labels = pd.factorize(
+        column.astype(str) if column.dtype == object and column.map(type).eq(list).any() else column
+    )
+    return np.array([*(is_bad(str(label)) for label in labels), False])[codes]
+
+
+def _tick(price: np.ndarray, date: np.ndarray, notes: list[str]) -> float:
+    """The coarsest tick in use; 0 for prices on no grid, which only the models need refuse."""
+    try:
+        if change := tick_change(price, date):
+            notes.append(describe_change(date[change[0]], *change[1:]))
+            return max(change[1:])
+        return infer_tick(price, date[-1])
+    except InputError:
+        return 0.0

@@ -1,0 +1,93 @@
+"""Times of day and epoch counts, as whole nanoseconds."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nsmm_jax.data.cells import cast, refuse, strict_cast
+from nsmm_jax.data.markets import DAY, HOUR, NANOSECONDS
+from nsmm_jax.data.options import TIME_UNITS
+
+# Seconds from 1979 to 2103. No count in one unit falls in the range of another, or of a date in digits.
+EPOCH_SECONDS = (3e8, 4.2e9)
+NOT_A_CLOCK = "is not a time of day"
+
+
+def integers(column: pa.Array) -> np.ndarray:
+    return column.cast(pa.int64()).to_numpy(zero_copy_only=False)
+
+
+def colon_clock(text: pa.Array, written: pa.Array) -> np.ndarray:
+    """From 9:30, 09:30:00 or 9:30:00.123456789."""
+    padding = pc.if_else(pc.equal(pc.find_substring(text, ":"), 1), "1970-01-01 0", "1970-01-01 ")
+    stamp = pc.binary_join_element_wise(padding, text, "")
+    if (parsed := cast(stamp, pa.timestamp("ns"))) is None:
+        # Excel dates a bare time in 1899; some regions write a decimal comma; SAS pads to ten digits.
+        stamp = pc.replace_substring_regex(stamp, r" (1899-12-3[01]|1900-01-01) ", " ")
+        stamp = pc.replace_substring_regex(stamp, r"[.,](\d{1,9})\d*$", r".\1")
+        parsed = strict_cast(stamp, pa.timestamp("ns"), written, NOT_A_CLOCK)
+    return integers(parsed)
+
+
+def packed_clock(text: pa.Array, written: pa.Array) -> np.ndarray:
+    """From HHMMSS, then 0, 3, 6 or 9 more digits or a decimal fraction. The leading zero may be lost."""
+    if (whole := cast(text, pa.int64())) is None:
+        seconds = _floats(text, written)
+        packed, fraction = seconds.astype(np.int64), np.rint(seconds % 1 * NANOSECONDS).astype(np.int64)
+    else:
+        longest = pc.max(pc.binary_length(text)).as_py()
+        digits = min(max((longest - 4) // 3 * 3, 0), 9)
+        packed, fraction = np.divmod(integers(whole), 10**digits)
+        fraction *= 10 ** (9 - digits)
+    hour, minute, second = packed // 10_000, packed // 100 % 100, packed % 100
+    refuse((packed < 0) | (hour > 23) | (minute > 59) | (second > 59), written, "is not a time as HHMMSS")
+    return (hour * HOUR + minute * 60 + second) * NANOSECONDS + fraction
+
+
+def counted_clock(text: pa.Array, unit: str | None) -> np.ndarray:
+    """From a number that counts from midnight, or is packed; without a `unit`, whichever it can only be."""
+    if unit == "hhmmss":
+        return packed_clock(text, text)
+    counts = _floats(text, text)
+    if unit is None:
+        may_be_packed = counts.max() < 240_000 and ((counts % 100 < 60) & (counts % 10_000 < 6_000)).all()
+        if may_be_packed == (counts.max() < DAY) and counts.max() > 0:
+            problem = (
+                "could be a time in several units. Give time_unit: s, ms, us or ns after midnight, or hhmmss"
+            )
+            refuse(counts > 0, text, problem)
+        return counted_clock(text, "hhmmss" if may_be_packed else "s")
+    clock = counts * TIME_UNITS[unit]
+    refuse(~((clock >= 0) & (clock <= DAY * NANOSECONDS)), text, f"{NOT_A_CLOCK} in {unit} after midnight")
+    return np.rint(clock).astype(np.int64)
+
+
+def epoch_units(counts: np.ndarray) -> np.ndarray:
+    """Nanoseconds per count, row by row, as vendors change unit part-way; 0 where it is no epoch count."""
+    units = np.zeros(len(counts), np.int64)
+    for unit in TIME_UNITS.values():
+        low, high = (seconds * NANOSECONDS / unit for seconds in EPOCH_SECONDS)
+        units[(counts >= low) & (counts < high)] = unit
+    return units
+
+
+def epoch(text: pa.Array, unit: str | None) -> np.ndarray:
+    """From counts since 1970, keeping every digit of a fraction."""
+    fraction = np.zeros(len(text))
+    if (whole := cast(text, pa.int64())) is None:
+        parts = pc.extract_regex(text, r"^(?P<whole>\d{1,19})(?:[.,](?P<fraction>\d*))?$")
+        refuse(parts.is_null(), text, "is not a count since 1970 with all its digits")
+        whole = strict_cast(parts.field("whole"), pa.int64(), text, "is too large for a time")
+        fraction = _floats(pc.binary_join_element_wise("0.", parts.field("fraction"), ""), text)
+    counts = integers(whole)
+    units = np.full(len(counts), TIME_UNITS[unit]) if unit in TIME_UNITS else epoch_units(counts)
+    seconds = counts * (units / NANOSECONDS)
+    problem = f"is not a count of {unit or 's, ms, us or ns'} since 1970. Give time_unit or time_format"
+    refuse((seconds < EPOCH_SECONDS[0]) | (seconds > EPOCH_SECONDS[1]), text, problem)
+    return counts * units + np.rint(fraction * units).astype(np.int64)
+
+
+def _floats(text: pa.Array, written: pa.Array) -> np.ndarray:
+    if (parsed := cast(text, pa.float64())) is None:
+        parsed = strict_cast(pc.replace_substring(text, ",", "."), pa.float64(), written, "is not a time")
+    return parsed.to_numpy(zero_copy_only=False)

@@ -1,0 +1,58 @@
+"""Daily prices or returns."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nsmm_jax.data.files import read_files
+from nsmm_jax.data.options import FileOptions
+from nsmm_jax.data.sources import Paths
+from nsmm_jax.runtime.errors import InputError
+
+# A day stamped at its exchange's midnight is, in UTC, at most this early on the day before.
+FARTHEST_EAST = pd.Timedelta(hours=12) - pd.Timedelta(seconds=1)
+
+
+def read_daily(paths: Paths, **options: Any) -> pd.DataFrame:
+    """One series, oldest first, with the column `price` or `return`, and `time` if the file has dates.
+
+    `price` is the adjusted close where there is one. A column under an unknown name holds returns if
+    any of it is negative, else prices. Days with no figure are removed and counted, as by
+    `describe_cleaning`. `options` are those of `FileOptions`.
+    """
+    frame = read_files(paths, "daily", FileOptions.of(options))
+    role = next(name for name in ("close", "price", "return", "value") if name in frame)
+    is_return = role == "return" or (role == "value" and bool((frame[role] < 0).any()))
+    figures = frame[role].to_numpy()
+    kept = np.isfinite(figures) & (is_return | (figures > 0))
+    if not kept.any():
+        raise InputError(f"{paths} has no positive price and no return. Name the column with columns.")
+    frame = frame.rename(columns={role: "return" if is_return else "price"})[kept]
+    if "time" in frame:
+        frame = _one_row_a_day(frame, paths)
+    frame.attrs["removed"] = {"blank": int(np.count_nonzero(~kept))}
+    return frame.reset_index(drop=True)
+
+
+def daily_returns(daily: pd.DataFrame) -> pd.Series:
+    """The returns of `read_daily`'s table, by date if it has dates: the file's own, or log returns."""
+    series = daily.set_index("time") if "time" in daily else daily
+    return (
+        series["return"] if "return" in series else np.log(series["price"]).diff().iloc[1:].rename("return")
+    )
+
+
+def _one_row_a_day(frame: pd.DataFrame, paths: Paths) -> pd.DataFrame:
+    times = frame["time"]
+    if times.dt.tz is not None:
+        times = times.dt.tz_convert("UTC").dt.tz_localize(None)
+        times = times if times.dt.hour.between(12, 23).mean() < 0.5 else times + FARTHEST_EAST
+    frame = frame.drop_duplicates()  # files may overlap
+    frame = frame.assign(time=times.dt.normalize())
+    if (repeated := frame["time"].duplicated()).any():
+        raise InputError(
+            f"{paths} has several rows on {frame['time'][repeated].iloc[0].date()}: it holds trades, intraday "
+            "bars or several series, not daily prices. Give one row a day."
+        )
+    return frame

@@ -1,0 +1,207 @@
+"""What a file is: where its table starts, how it is delimited, and which column plays which role."""
+
+import csv
+import itertools
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from nsmm_jax.data.frames import some
+from nsmm_jax.data.layouts import BY_NAME, GENERIC, HEADERS, LAYOUTS, YFINANCE, Layout, N, plain
+from nsmm_jax.data.options import FileOptions
+from nsmm_jax.data.sources import Source
+from nsmm_jax.runtime.errors import InputError
+
+BLANKS = " "
+DELIMITERS = ("\t", ";", "|", ",", BLANKS)
+HEAD_LINES = 400
+LONGEST_LINE = 100_000
+MOST_TITLE_LINES = 60
+WHEN = {"time", "date", "hour"}
+WHAT = {"price", "bid", "close", "return"}
+
+
+@dataclass(frozen=True)
+class Plan:
+    layout: Layout
+    roles: Mapping[str, int]  # the position of each role's column
+    names: tuple[str, ...]
+    delimiter: str = ","
+    skip: int = 0  # lines above the first row
+    sample: tuple[list[str], ...] = ()  # the first rows
+    symbols: tuple[str, ...] = ()  # where the header names them
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    if delimiter == BLANKS:
+        return [cell.strip('"') for cell in line.split()]
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter), [])]
+
+
+def recognise(source: Source, options: FileOptions, series: bool = False) -> Plan:
+    """`series` also admits a column of numbers under any name, with or without dates."""
+    if options.layout is not None and options.layout not in BY_NAME:
+        raise InputError(f"Unknown layout {options.layout!r}. The layouts are {', '.join(BY_NAME)}.")
+    if source.is_parquet:
+        return _recognise_parquet(source, options, series)
+    with source.open_text(options) as text:
+        head = itertools.islice(iter(lambda: text.readline(LONGEST_LINE), ""), HEAD_LINES)
+        lines = [line.rstrip("\r\n") for line in head]
+    if not any(line.strip() for line in lines):
+        raise InputError(f"{source} is empty. Export or fetch it again.")
+    if "\0" in lines[0]:
+        raise InputError(f"{source} is not text in UTF-8. If it is text, give its encoding, such as utf-16.")
+    plan = _headed(lines, options) or _headless(lines, source, options)
+    if plan is None and series:
+        plan = _series(lines)
+    if plan is None:
+        first = next(line for line in lines if line.strip())
+        raise InputError(_unknown(source, f"starts {first[:100]!r}", options))
+    rows = (split(line, plan.delimiter) for line in lines[plan.skip :] if not line.startswith("#"))
+    return _fitted(replace(plan, sample=tuple(row for row in rows if _has_numbers(row))), source)
+
+
+def _unknown(source: Source, seen: str, options: FileOptions) -> str:
+    problem = "does not have the columns given" if options.columns else "is in no known layout"
+    return (
+        f"{source} {problem}: it {seen}. Give columns: all of them in order, as time,size,price, or the "
+        "headers of the roles, as time=Stamp,price=Last."
+    )
+
+
+def _recognise_parquet(source: Source, options: FileOptions, series: bool) -> Plan:
+    import pyarrow.parquet as pq
+
+    with source.open_bytes() as raw:
+        names = pq.read_schema(raw).names
+    plan = _named(_listed(options) or names, options)
+    if not _is_table(plan) and not (series and (plan := _lone_number(plan)).roles.get("price") is not None):
+        raise InputError(_unknown(source, f"has the columns {some(names)}", options))
+    return plan
+
+
+def _listed(options: FileOptions) -> list[str]:
+    return [] if options.columns is None or isinstance(options.columns, Mapping) else list(options.columns)
+
+
+def _named(names: list[str], options: FileOptions, layout: Layout | None = None) -> Plan:
+    """The layout and roles that column names imply."""
+    keys = [plain(name) for name in names]
+    marked = (
+        known
+        for known in LAYOUTS
+        if known.marks and all(set(mark.split("|")) & set(keys) for mark in known.marks.split())
+    )
+    layout = BY_NAME[options.layout] if options.layout else layout or next(marked, GENERIC)
+    wanted = {role: headers.split() for role, headers in {**HEADERS, **layout.headers}.items()}
+    if isinstance(options.columns, Mapping):
+        if unknown := set(options.columns) - set(HEADERS):
+            raise InputError(f"Unknown role {some(sorted(unknown))}. The roles are {', '.join(HEADERS)}.")
+        given = {role: plain(header) for role, header in options.columns.items()}
+        if not set(given.values()) <= set(keys):
+            return Plan(layout, {}, tuple(names))
+        wanted = {role: [key for key in wanted[role] if key not in given.values()] for role in wanted}
+        wanted |= {role: [key] for role, key in given.items()}
+    found = {role: [keys.index(key) for key in headers if key in keys] for role, headers in wanted.items()}
+    roles = {role: positions[0] for role, positions in found.items() if positions}
+    if not WHEN & roles.keys() and len(keys) > 1 and not keys[0] and roles:  # a saved DatetimeIndex
+        roles["time"] = 0
+    return Plan(layout, roles, tuple(names))
+
+
+def _is_table(plan: Plan) -> bool:
+    return bool(WHEN & plan.roles.keys() and WHAT & plan.roles.keys())
+
+
+def _has_numbers(cells: list[str]) -> bool:
+    return any(re.match(r"[-+.$]?\d", cell) for cell in cells)
+
+
+def _headed(lines: list[str], options: FileOptions) -> Plan | None:
+    if _listed(options):
+        return None
+    for number, delimiter in itertools.product(range(min(len(lines), MOST_TITLE_LINES)), DELIMITERS):
+        names, *below = (split(line, delimiter) for line in lines[number : number + 12])
+        if len(names) < 2 or _has_numbers(names):
+            continue
+        if below and names[0] == "Price" and below[0][:1] == ["Ticker"]:
+            return _yfinance(names, below[0], options, delimiter, number)
+        plan = _named(names, options)
+        # A title may mention dates and prices too, but rows of its shape do not follow it.
+        widths = [len(row) for row in below if _has_numbers(row)]
+        if _is_table(plan) and (delimiter != BLANKS or not widths or widths[0] - len(names) in (0, 1)):
+            return replace(plan, delimiter=delimiter, skip=number + 1)
+    return None
+
+
+def _yfinance(names: list[str], tickers: list[str], options: FileOptions, delimiter: str, line: int) -> Plan:
+    symbols = tuple(dict.fromkeys(filter(None, tickers[1:])))
+    chosen = options.symbol if options.symbol in symbols else "".join(symbols[:1])
+    own = [name if ticker in ("Ticker", chosen) else "" for name, ticker in zip(names, tickers, strict=False)]
+    return replace(_named(own, options, YFINANCE), delimiter=delimiter, skip=line + 2, symbols=symbols)
+
+
+def _headless(lines: list[str], source: Source, options: FileOptions) -> Plan | None:
+    if isinstance(options.columns, Mapping):
+        return None
+    listed = _listed(options)
+    for number, delimiter in itertools.product(range(min(len(lines), MOST_TITLE_LINES)), DELIMITERS):
+        cells = split(lines[number], delimiter)
+        while cells and not cells[-1] and len(cells) != len(listed):
+            cells.pop()
+        if lines[number].startswith("#") or not _has_numbers(cells):
+            continue
+        if listed:
+            if len(cells) == len(listed):
+                return replace(_named(listed, options), delimiter=delimiter, skip=number)
+            continue
+        above = [split(line, delimiter) for line in lines[:number]]
+        has_header = any(sum(map(bool, row)) >= len(cells) for row in above)
+        row = ",".join(cell.replace(",", ".") for cell in cells)
+        for layout in [BY_NAME[options.layout]] if options.layout else LAYOUTS:
+            # Under a header that was not understood, the order of the columns would be a guess.
+            named = bool(options.layout or re.match(layout.file_name or "$", source.name, re.IGNORECASE))
+            if re.fullmatch(layout.row, row) and (named or not (has_header or layout.needs_file_name)):
+                names = (layout.columns.split() + [""] * len(cells))[: len(cells)]
+                return replace(_named(names, options, layout), delimiter=delimiter, skip=number)
+    return None
+
+
+def _series(lines: list[str]) -> Plan | None:
+    """A table with one column of numbers, after a column of dates or row numbers if any."""
+    for number, line in enumerate(lines[:MOST_TITLE_LINES]):
+        for delimiter in DELIMITERS:
+            cells = split(line, delimiter)
+            dated = len(cells) == 2 and re.fullmatch(r"\d{8}|\d+[-/. ]\w+[-/. ]\d+.*", cells[0])
+            numbered = len(cells) == 2 and cells[0].isdecimal() and number and lines[number - 1][:1] in ',"'
+            if (dated or numbered or len(cells) == 1) and re.fullmatch(N, cells[-1].replace(",", ".")):
+                if numbered and not dated and len(split(lines[number - 1], delimiter)) != 2:
+                    continue
+                header = split(lines[number - 1], delimiter)[-1:] if number else []
+                role = "return" if "ret" in "".join(header).lower() else "value"
+                roles = {role: len(cells) - 1} | ({"date": 0} if dated else {})
+                return Plan(GENERIC, roles, ("",) * len(cells), delimiter, number)
+    return None
+
+
+def _lone_number(plan: Plan) -> Plan:
+    others = [at for at in range(len(plan.names)) if at not in (plan.roles.get(role) for role in WHEN)]
+    return replace(plan, roles={"price": others[0], **plan.roles}) if len(others) == 1 else plan
+
+
+def _fitted(plan: Plan, source: Source) -> Plan:
+    """Reconcile the header with the width of the rows."""
+    if not plan.sample:
+        raise InputError(f"{source} has a header but no rows. Check the query or export that made it.")
+    keys = [plain(name) for name in plan.names]
+    for at in plan.roles.values():
+        if keys[at] and keys.count(keys[at]) > 1:
+            raise InputError(f"{source} has two columns named {plan.names[at]!r}. Name them with columns.")
+    first, time = plan.sample[0], plan.roles.get("time")
+    extra = len(first) - len(plan.names)
+    if plan.delimiter == BLANKS and extra == 1 and time is not None and ":" in first[time + 1]:
+        roles = {role: at + (at >= time) for role, at in plan.roles.items()} | {"date": time}
+        return replace(plan, roles=roles, names=(*plan.names[:time], "date", *plan.names[time:]))
+    if extra > 0 and not any(first[-extra:]):
+        return replace(plan, names=plan.names + ("",) * extra)
+    return plan

@@ -1,0 +1,192 @@
+"""From a block's time columns to nanoseconds since 1970."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nsmm_jax.data import clocks
+from nsmm_jax.data.cells import BadCell, as_text, cast, distinct, numbers, refuse
+from nsmm_jax.data.dates import readings
+from nsmm_jax.data.markets import DAY, HOUR, NANOSECONDS
+from nsmm_jax.data.options import FileOptions
+
+NO_TIME = np.iinfo(np.int64).min
+WRITTEN = (
+    r"^(?P<date>.*?\d)[ T:,_-] ?(?P<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?|\d{6}(?:\.?\d+)?)"
+    r" ?(?P<half>[AaPp][Mm])? ?(?P<zone>[A-Z]{1,5}|(?:GMT|UTC)?[-+]\d\d(?::?\d\d)?)?$"
+)
+# Digits run together, by their count: the width of the date, and the unit of the rest.
+RUN_TOGETHER = {11: (6, "s"), 12: (8, "hhmm"), 14: (8, "hhmmss"), 17: (8, "hhmmss")}
+
+
+class Basis(Enum):
+    """What the nanoseconds count from."""
+
+    LOCAL = "times without a zone"
+    UTC = "times with a zone"
+    EPOCH = "counts since 1970"
+    MIDNIGHT = "times without a date"
+
+
+@dataclass(frozen=True)
+class Stamps:
+    times: np.ndarray
+    basis: Basis = Basis.LOCAL
+    # Where dates such as 05/08/2019 leave the order open, `times` are read month first.
+    day_first: np.ndarray | None = None
+    example: str = ""
+
+    def plus(self, clock: np.ndarray, basis: Basis = Basis.LOCAL) -> "Stamps":
+        def add(days: np.ndarray) -> np.ndarray:
+            return np.where(days == NO_TIME, NO_TIME, days + clock)
+
+        return Stamps(
+            add(self.times), basis, None if self.day_first is None else add(self.day_first), self.example
+        )
+
+
+def stamps(columns: Mapping[str, pa.Array], options: FileOptions, decimal: str | None) -> Stamps:
+    """From whichever of time, date, hour, minute and second there are, none of them null."""
+    if "time" in columns:
+        found = _from_one_column(columns["time"], options)
+    elif "hour" in columns:
+        found = Stamps(_from_parts(columns, decimal), Basis.MIDNIGHT)
+    else:
+        return _from_one_column(columns["date"], options)
+    if found.basis is Basis.MIDNIGHT and "date" in columns:
+        return _dates(columns["date"], columns["date"], options).plus(found.times)
+    return found
+
+
+def _from_parts(columns: Mapping[str, pa.Array], decimal: str | None) -> np.ndarray:
+    seconds = np.zeros(len(columns["hour"]))
+    for role, length, limit in (("hour", HOUR, 24), ("minute", 60, 60), ("second", 1, 61)):
+        if role in columns:
+            part = numbers(columns[role], decimal)
+            refuse(~((part >= 0) & (part < limit)), columns[role], f"is not a valid {role}")
+            seconds += part * length
+    return np.rint(seconds * NANOSECONDS).astype(np.int64)
+
+
+def _from_one_column(column: pa.Array, options: FileOptions) -> Stamps:
+    if pa.types.is_timestamp(column.type):
+        times = clocks.integers(column.cast(pa.timestamp("ns", column.type.tz)))
+        return Stamps(times, Basis.UTC if column.type.tz else Basis.LOCAL)
+    if pa.types.is_duration(column.type):
+        return Stamps(clocks.integers(column.cast(pa.duration("ns"))), Basis.MIDNIGHT)
+    if pa.types.is_floating(column.type):  # as text it would have an exponent
+        column = column.cast(pa.decimal128(28, 9 if pc.max(column).as_py() < DAY else 6), safe=False)
+    text = as_text(column)
+    first = text[0].as_py()
+    if options.time_format:
+        return _formatted(text, options.time_format)
+    if re.fullmatch(r"\d+([.,]\d*)?([eE]\+?\d+)?", first):
+        return _numeric(text, first, options)
+    if re.match(r"(1899-12-3[01] )?\d\d?:", first):
+        return Stamps(_clock(text, text), Basis.MIDNIGHT)
+    for zone, basis in ((None, Basis.LOCAL), ("UTC", Basis.UTC)):
+        if (iso := cast(text, pa.timestamp("ns", zone))) is not None:
+            return Stamps(clocks.integers(iso), basis)
+    return (
+        _dates(text, text, options)
+        if readings(first) != (None, None) and ":" not in first
+        else _written(text, options)
+    )
+
+
+def _formatted(text: pa.Array, time_format: str) -> Stamps:
+    zoned = "%z" in time_format
+    try:
+        times = pd.to_datetime(text.to_pandas(), format=time_format, errors="coerce", utc=zoned)
+    except (ValueError, re.error) as error:
+        raise BadCell(text[0].as_py(), f"cannot be read with the format {time_format!r}: {error}") from error
+    refuse(times.isna().to_numpy(), text, f"does not have the format {time_format!r}")
+    counts = times.dt.as_unit("ns").array.asi8
+    if not re.search("%[djx]", time_format):
+        return Stamps(counts % (DAY * NANOSECONDS), Basis.MIDNIGHT)
+    return Stamps(counts, Basis.UTC if zoned else Basis.LOCAL)
+
+
+def _numeric(text: pa.Array, first: str, options: FileOptions) -> Stamps:
+    count, unit = float(first.replace(",", ".")), options.time_unit
+    if unit is None and re.fullmatch(r"(19|20)\d{6}(\.0)?", first) and readings(first)[0] is not None:
+        return _dates(text, text, options)
+    if unit is None and len(first) in RUN_TOGETHER and first.isdecimal():
+        width, rest = RUN_TOGETHER[len(first)]
+        century = "19" if width == 6 else ""
+        if (century + first)[:2] in ("19", "20") and readings(century + first[:width])[0] is not None:
+            refuse(pc.not_equal(pc.binary_length(text), len(first)), text, f"is not a time like {first}")
+            date = pc.binary_join_element_wise(century, pc.utf8_slice_codeunits(text, 0, width), "")
+            clock = pc.utf8_slice_codeunits(text, width)
+            if rest == "s":
+                return _dates(date, text, options).plus(clocks.counted_clock(clock, rest))
+            return _dates(date, text, options).plus(clocks.packed_clock(pc.ascii_rpad(clock, 6, "0"), text))
+    if unit in clocks.TIME_UNITS:
+        is_epoch = count * clocks.TIME_UNITS[unit] > DAY * NANOSECONDS
+    else:
+        is_epoch = unit is None and bool(clocks.epoch_units(np.array([count]))[0])
+    if is_epoch:
+        return Stamps(clocks.epoch(text, unit), Basis.EPOCH)
+    return Stamps(clocks.counted_clock(text, unit), Basis.MIDNIGHT)
+
+
+def _clock(text: pa.Array, written: pa.Array) -> np.ndarray:
+    if ":" not in text[0].as_py():
+        return clocks.packed_clock(text, written)
+    if not text[0].as_py().upper().endswith("M"):
+        return clocks.colon_clock(text, written)
+    afternoon = pc.ends_with(text, "pm", ignore_case=True).to_numpy(zero_copy_only=False)
+    half_day = 12 * HOUR * NANOSECONDS
+    clock = clocks.colon_clock(pc.ascii_rtrim(text, "AaPpMm "), written)
+    return np.where(clock >= 13 * HOUR * NANOSECONDS, clock, clock % half_day + afternoon * half_day)
+
+
+def _written(text: pa.Array, options: FileOptions) -> Stamps:
+    """A date in any spelling, a time of day, and perhaps AM or PM and a zone."""
+    if re.fullmatch(r"\S+ [\d:.]+", text[0].as_py()):  # the usual case, at a fifth of the pattern's cost
+        halves = pc.split_pattern(text, " ")
+        if pc.all(pc.equal(pc.list_value_length(halves), 2)).as_py():
+            date, clock = (pc.list_element(halves, at) for at in (0, 1))
+            return _dates(date, text, options).plus(_clock(clock, text))
+    parts = pc.extract_regex(text, WRITTEN)
+    refuse(
+        parts.is_null(), text, "is not a date and time. Give time_format if that is how the file writes them"
+    )
+    clock = _clock(pc.binary_join_element_wise(parts.field("clock"), parts.field("half"), ""), text)
+    zones, rows = distinct(parts.field("zone"))
+    offsets = np.array([_offset(zone) for zone in zones])[rows]
+    dates = _dates(parts.field("date"), text, options)
+    if not np.isnan(offsets).any():
+        return dates.plus(clock - offsets.astype(np.int64) * NANOSECONDS, Basis.UTC)
+    refuse(np.isnan(offsets) != np.isnan(offsets[0]), text, "differs from the rows above in having a zone")
+    if options.zone is None:
+        problem = "abbreviates its zone, which is ambiguous. Give zone, such as America/New_York"
+        refuse(np.array([bool(zone) for zone in zones])[rows], text, problem)
+    return dates.plus(clock)
+
+
+def _offset(zone: str) -> float:
+    """Seconds ahead of UTC; NaN for no zone or an abbreviation."""
+    if found := re.search(r"([-+])(\d\d):?(\d\d)?", zone):
+        return int(f"{found[1]}1") * (int(found[2]) * HOUR + int(found[3] or 0) * 60)
+    return 0.0 if zone in ("Z", "UTC", "GMT") else np.nan
+
+
+def _dates(column: pa.Array, written: pa.Array, options: FileOptions) -> Stamps:
+    texts, rows = distinct(column)
+    pairs = [
+        [NO_TIME if day is None else day * DAY * NANOSECONDS for day in readings(text)] for text in texts
+    ]
+    orders = np.array(pairs, np.int64).T
+    if options.day_first is not None:
+        orders = orders[[int(options.day_first)] * 2]
+    refuse((orders == NO_TIME).all(axis=0)[rows], written, "is not a date")
+    if (differ := orders[0] != orders[1]).any():
+        return Stamps(orders[0][rows], day_first=orders[1][rows], example=texts[differ.argmax()])
+    return Stamps(orders[0][rows])
