@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, special
 
 from nsmm_jax.decomposition.pipeline import COMPONENTS, Separation, Settings, separate
-from nsmm_jax.decomposition.true_price import smooth, step_sd
+from nsmm_jax.decomposition.true_price import Prior, smooth, step_sd
 from nsmm_jax.runtime.display import Result
 from nsmm_jax.runtime.errors import InputError, require_count
 from nsmm_jax.runtime.progress import progress
@@ -20,8 +20,7 @@ from nsmm_jax.runtime.progress import progress
 SERIES = ["price", *COMPONENTS]
 COVERAGE = 0.95
 MOST_REPLICATES = 10_000
-# A prior on H this tight makes the true price a random walk.
-RANDOM_WALK = 1e-6
+RANDOM_WALK = Prior(hurst_sd=1e-6, noise_power=0.0)
 
 
 @dataclass(frozen=True, repr=False)

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from nsmm_jax.decomposition.true_price import LEAST_VARIANCE, Model, Smoothing, smooth
+from nsmm_jax.decomposition.true_price import LEAST_VARIANCE, NO_PRIOR, Model, Prior, Smoothing, smooth
 
 PASSES = 3
 # A jump and a spike of this many standard deviations are as likely an event as not.
@@ -23,10 +23,14 @@ EVEN_ODDS = np.array([4.5, 5.0])
 REACH = 4
 # On a coarse price grid most ticks do not move, and a move of one step must not count as an event.
 LEAST_SD_PER_MOVE = 0.4
-# A calm price is close to a random walk, and one window says little about H when the noise is faint.
-CALM_HURST_SD = 0.05
+# When the noise is faint, one window can tell it neither from a lower H nor from none. A calm price is
+# close to a random walk, and its noise is kept off zero, near its posterior mean.
+CALM_PRIOR = Prior(hurst_sd=0.05, noise_power=0.5)
 # The share of the calm surprise reference that is kept, per tick that the smoother averages over.
 HIDDEN_NEWS = 0.06
+# A window's news may fade at these multiples of the expected rate, if that lowers its deviance this much.
+FADING_RATES = np.array([1.0, 0.25, 0.5, 2.0, 3.0, 4.5])
+FADING_EVIDENCE = 4.0
 LARGEST_EXPONENT = 600.0
 
 
@@ -53,9 +57,9 @@ def changes(series: Array) -> Array:
     return jnp.diff(series, prepend=series[:1])
 
 
-def decayed_sum(impulses: Array, decay: Array) -> Array:
-    """s(t) = decay · s(t − 1) + impulse(t)."""
-    return lax.scan(lambda total, impulse: (decay * total + impulse,) * 2, jnp.zeros(()), impulses)[1]
+def decayed_sums(impulses: Array, decays: Array) -> Array:
+    """s(t − 1) for each decay, where s(t) = decay · s(t − 1) + impulse(t). Shape (window, decays)."""
+    return lax.scan(lambda totals, impulse: (decays * totals + impulse, totals), 0 * decays, impulses)[1]
 
 
 def hidden_share(own_weight: Array) -> Array:
@@ -93,13 +97,20 @@ def weigh_events(calm: Array, smoothing: Smoothing, floor: Array) -> tuple[Array
     return probability * sizes, Events(clear * sizes, clear * scores), sd[0, 0]
 
 
-def without_events(series: Array, expected: Array, decay: Array) -> Array:
-    """The series less its spikes and jumps. Some news fades and some stays, so the fading is fitted."""
+def without_events(series: Array, expected: Array, decay: Array) -> tuple[Array, Array]:
+    """The series less its spikes and jumps, and the impulses whose decayed sum is the jumps' surprise.
+
+    How much of the news fades, and how fast, is fitted. What stays turns regular at the rate `decay`.
+    """
     jumps, spikes = expected
     moves = changes(series - spikes) - jumps
-    fading = changes(decayed_sum(jumps, decay)) - jumps
-    faded = jnp.clip(moves @ fading / (fading @ fading + LEAST_VARIANCE), 0.0, 2.0)
-    return jnp.cumsum(moves - faded * fading)
+    decays = decay**FADING_RATES
+    left = decayed_sums(jumps, decays)
+    fit, energy = (decays - 1) * (moves @ left), (decays - 1) ** 2 * jnp.sum(left**2, axis=0)
+    shares = jnp.clip(fit / (energy + LEAST_VARIANCE), 0.0, 1.0)
+    best = jnp.argmax(shares * (2 * fit - shares * energy) - FADING_EVIDENCE * moves.var() * (FADING_RATES != 1))
+    fading = shares[best] * left[:, best]
+    return jnp.cumsum(moves - (decays[best] - 1) * fading), jumps + (decays[best] - decay) * fading
 
 
 @jax.jit
@@ -109,19 +120,19 @@ def analyse(series: Array, ticks: Array, decay: Array) -> Analysis:
     series = series - series[0]
     floor = least_sd(series)
 
-    def one_pass(state: tuple, hurst_sd: Array) -> tuple[tuple, tuple]:
-        calm, expected = state
-        smoothing = smooth(calm, ticks, hurst_sd)
+    def one_pass(state: tuple, prior: Prior) -> tuple[tuple, tuple]:
+        calm, impulses, expected = state
+        smoothing = smooth(calm, ticks, prior)
         more, events, jump_sd = weigh_events(calm, smoothing, floor)
         hidden = hidden_share(smoothing.kernel[0]) * decay * changes(calm - smoothing.residual)
-        sharpened = expected + jnp.stack([hidden, smoothing.residual])
-        state = without_events(series, expected + more, decay), expected + more
+        sharpened = jnp.stack([impulses + hidden, expected[1] + smoothing.residual])
+        state = *without_events(series, expected + more, decay), expected + more
         return state, (smoothing, sharpened, events, jump_sd)
 
     # The last pass only smooths what the others have left.
-    hurst_sds = jnp.array([np.inf] + [CALM_HURST_SD] * PASSES)
-    start = series, jnp.zeros((2, len(series)))
-    smoothings, sharpened, events, jump_sd = lax.scan(one_pass, start, hurst_sds)[1]
+    priors = Prior(*np.transpose([NO_PRIOR] + [CALM_PRIOR] * PASSES))
+    start = series, jnp.zeros_like(series), jnp.zeros((2, len(series)))
+    smoothings, sharpened, events, jump_sd = lax.scan(one_pass, start, priors)[1]
     first = jax.tree.map(lambda passes: passes[0], smoothings)
     events = Events(events.size[:-1].sum(axis=0), events.score[:-1].max(axis=0))
     kernels = smoothings.kernel[::PASSES]

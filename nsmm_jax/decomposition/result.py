@@ -41,7 +41,7 @@ def decompose(
             inputs. "paper" runs a free ICA on Wu and Moody's references. "references" runs no ICA.
         causal: Use no later tick. Otherwise the components look ahead, and must not feed a forecast.
         window: The ticks for which one model and one network are fitted.
-        decay: The share of a surprise that is left one tick later.
+        decay: The share of a surprise that is left one tick later, unless a window's jumps show otherwise.
         max_gap: The change across a longer pause, such as a weekend, is all regular information.
         ica_steps: The most learning steps for a window's network.
     """

@@ -30,6 +30,14 @@ class Model(NamedTuple):
     noise: Array  # the white noise's variance
 
 
+class Prior(NamedTuple):
+    hurst_sd: ArrayLike  # H is normal about the random walk's ½
+    noise_power: ArrayLike  # the noise variance's density is proportional to this power of it
+
+
+NO_PRIOR = Prior(np.inf, 0.0)
+
+
 class Smoothing(NamedTuple):
     model: Model
     noise_evidence: Array  # twice the log-likelihood ratio against a model without noise
@@ -68,13 +76,14 @@ def coefficient_counts(window: int, ticks: Array) -> Array:
     return jnp.where(counts >= 4, counts, 0.0)
 
 
-def best_on_grid(variances: Array, counts: Array, window: int, hurst_sd: ArrayLike) -> tuple[Model, Array]:
+def best_on_grid(variances: Array, counts: Array, window: int, prior: Prior) -> tuple[Model, Array]:
     """A start for EM, which crawls along the ridge between H and the noise, and the evidence for noise."""
     shapes = np.exp(np.polyval(shape_polynomials(window), HURST_GRID[:, None]))
     totals = shapes[:, None, :] + NOISE_TO_SIGNAL_GRID[:, None]
     signals = (1 / totals) @ (counts * variances) / counts.sum()
     deviances = counts.sum() * jnp.log(signals) + np.log(totals) @ counts
-    deviances += ((HURST_GRID[:, None] - 0.5) / hurst_sd) ** 2
+    deviances += ((HURST_GRID[:, None] - 0.5) / prior.hurst_sd) ** 2
+    deviances -= 2 * prior.noise_power * np.log(NOISE_TO_SIGNAL_GRID)
     row = jnp.argmin(deviances.min(axis=1))
     column = jnp.argmin(deviances[row])
     signal = signals[row, column]
@@ -82,7 +91,7 @@ def best_on_grid(variances: Array, counts: Array, window: int, hurst_sd: ArrayLi
     return model, deviances[:, 0].min() - deviances[row, column]
 
 
-def em_step(model: Model, variances: Array, counts: Array, window: int, hurst_sd: ArrayLike) -> Model:
+def em_step(model: Model, variances: Array, counts: Array, window: int, prior: Prior) -> Model:
     """Split each scale's variance into expected signal and noise, and refit the model to the two."""
     signal = signal_variances(model, window)
     share = signal / (signal + model.noise)
@@ -95,26 +104,24 @@ def em_step(model: Model, variances: Array, counts: Array, window: int, hurst_sd
     slope = jnp.polyval(shape_polynomials(window)[:-1] * np.arange(SHAPE_DEGREE, 0, -1)[:, None], model.hurst)
     slope = slope - weights @ slope
     excess = signal_power / signal
-    prior = 2 / (counts.sum() * hurst_sd**2)
-    score = weights @ (slope * excess) / (weights @ excess) - prior * (model.hurst - 0.5)
-    step = score / (weights @ slope**2 + prior)
+    pull = 2 / (counts.sum() * prior.hurst_sd**2)
+    score = weights @ (slope * excess) / (weights @ excess) - pull * (model.hurst - 0.5)
+    step = score / (weights @ slope**2 + pull)
     hurst = jnp.clip(model.hurst + step, HURST_GRID[0], HURST_GRID[-1])
     shape = signal_variances(Model(hurst, jnp.ones(()), model.noise), window)
-    return Model(hurst, weights @ (signal_power / shape), weights @ noise_power)
+    noise = counts @ noise_power / (counts.sum() - 2 * prior.noise_power)
+    return Model(hurst, weights @ (signal_power / shape), noise)
 
 
-def smooth(series: Array, ticks: Array, hurst_sd: ArrayLike = np.inf) -> Smoothing:
-    """Fit the model to one window by EM, and shrink each scale by its signal share.
-
-    A finite `hurst_sd` is a normal prior on H about the random walk's ½.
-    """
+def smooth(series: Array, ticks: Array, prior: Prior = NO_PRIOR) -> Smoothing:
+    """Fit the model to one window by EM, and shrink each scale by its signal share."""
     window = len(series)
     spectrum = wavelets.mirrored_spectrum(series - series[0])
     variances = wavelets.wavelet_variances(spectrum) + LEAST_VARIANCE
     counts = coefficient_counts(window, ticks)
-    start, noise_evidence = best_on_grid(variances, counts, window, hurst_sd)
+    start, noise_evidence = best_on_grid(variances, counts, window, prior)
     model = lax.fori_loop(
-        0, EM_STEPS, lambda _, model: em_step(model, variances, counts, window, hurst_sd), start
+        0, EM_STEPS, lambda _, model: em_step(model, variances, counts, window, prior), start
     )
     flat = jnp.all(series == series[0])
     model = Model(*jnp.where(flat, np.array([0.5, 0.0, 0.0]), jnp.array(model)))
