@@ -20,7 +20,9 @@ def add_reading_arguments(parser: argparse.ArgumentParser, kind: Kind) -> None:
     group = parser.add_argument_group("reading", "Known layouts need none of these.")
 
     def option(name: str, text: str, metavar: str | None = None, **more: Any) -> None:
-        shown = {} if "action" in more else {"metavar": metavar or name.split("-")[-1].upper()}
+        shown: dict[str, Any] = (
+            {} if "action" in more else {"metavar": metavar or name.split("-")[-1].upper()}
+        )
         group.add_argument(f"--{name}", dest=PREFIX + name.replace("-", "_"), help=text, **shown, **more)
 
     option("symbol", "the one to read from a file of several")

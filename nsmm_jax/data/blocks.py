@@ -32,10 +32,12 @@ def blocks(source: Source, plan: Plan, options: FileOptions) -> Iterator[pa.Tabl
             try:
                 yield _parse(_without_trailer(block, plan), plan)
             except _Ragged as row:
+                where = place(source, plan, options, row.text.strip().__eq__)
+                fields = f"{len(split(row.text, plan.delimiter))} fields, not {len(plan.names)}"
+                fault = "an unclosed quote" if row.text.count('"') % 2 else fields
                 raise InputError(
-                    f"{place(source, plan, options, row.text.strip().__eq__)} has "
-                    f"{len(split(row.text, plan.delimiter))} fields, not {len(plan.names)}: "
-                    f"{row.text[:100]!r}. The file may be cut short or damaged."
+                    f"{where} has {fault}: {row.text[:100]!r}. The file may be cut short or damaged. "
+                    "Mend or remove the line."
                 ) from None
 
 
@@ -55,7 +57,7 @@ class _Ragged(Exception):
 
 
 def _is_remark(line: str) -> bool:
-    return line.startswith("#") or not re.search(r"\d", line)
+    return re.fullmatch(r'[\s,;|"\x1a]*|#.*|```\w*', line) is not None
 
 
 def _without_trailer(block: str, plan: Plan) -> str:
@@ -75,15 +77,17 @@ def _parse(block: str, plan: Plan) -> pa.Table:
 
 def _read_csv(block: str, names: list[str], wanted: list[str], delimiter: str) -> pa.Table:
     ragged: list[str] = []
+    remarks: list[str] = []
 
     def on_ragged_row(row: csv.InvalidRow) -> str:
         if _is_remark(row.text):
+            remarks.append(row.text)
             return "skip"
         ragged.append(row.text)
         return "error"
 
     try:
-        return csv.read_csv(
+        table = csv.read_csv(
             pa.BufferReader(block.encode()),
             csv.ReadOptions(column_names=names, use_threads=False, block_size=4 * len(block) + 16),
             csv.ParseOptions(delimiter=delimiter, invalid_row_handler=on_ragged_row),
@@ -95,6 +99,12 @@ def _read_csv(block: str, names: list[str], wanted: list[str], delimiter: str) -
         if ragged:
             raise _Ragged(ragged[0].splitlines()[0]) from None
         raise
+    # A quote that is never closed swallows the rows after it.
+    if '"' in block and len(table) + len(remarks) < len(lines := list(filter(None, block.splitlines()))):
+        for line in lines:
+            if line.count('"') % 2:
+                raise _Ragged(line)
+    return table
 
 
 def _split_on_blanks(block: str, plan: Plan) -> pa.Table:

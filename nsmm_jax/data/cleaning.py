@@ -1,6 +1,6 @@
 """The rules that make trades fit to model, and the account of what each removed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -48,7 +48,7 @@ class Rules:
             elif setting is not False and not (
                 isinstance(setting, str)
                 if name == "conditions"
-                else isinstance(setting, Real) and setting > 0
+                else isinstance(setting, Real) and float(setting) > 0
             ):
                 raise InputError(f"{name} must be False or a setting such as {default!r}, not {setting!r}.")
 
@@ -165,7 +165,7 @@ def _faults(
     )
     bad = np.zeros(len(frame), bool)
     if rules.outside_quotes and quotes:
-        bad[rows] = outliers.outside_quotes(price, date, tick, *quotes, rules.outside_quotes)
+        bad[rows] = outliers.outside_quotes(price, date, tick, quotes[0], quotes[1], rules.outside_quotes)
         yield "outside_quotes", bad
     if rules.outliers:
         bad[rows] = outliers.far_from_neighbours(price, date, tick, rules.outliers)
@@ -182,10 +182,10 @@ def _is_simulated(frame: pd.DataFrame) -> bool:
     return bool(ratios.between(0.8, 1.25).mean() > 0.5 and (ratios != 1).mean() > 0.5)
 
 
-def _by_label(column: pd.Series, is_bad: Any) -> np.ndarray:
-    codes, labels = pd.factorize(
-        column.astype(str) if column.dtype == object and column.map(type).eq(list).any() else column
-    )
+def _by_label(column: pd.Series, is_bad: Callable[[str], bool]) -> np.ndarray:
+    if column.dtype == object:  # may hold lists
+        column = column.map(str, na_action="ignore")
+    codes, labels = pd.factorize(column)
     return np.array([*(is_bad(str(label)) for label in labels), False])[codes]
 
 

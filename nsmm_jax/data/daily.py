@@ -10,9 +10,6 @@ from nsmm_jax.data.options import FileOptions
 from nsmm_jax.data.sources import Paths
 from nsmm_jax.runtime.errors import InputError
 
-# A day stamped at its exchange's midnight is, in UTC, at most this early on the day before.
-FARTHEST_EAST = pd.Timedelta(hours=12) - pd.Timedelta(seconds=1)
-
 
 def read_daily(paths: Paths, **options: Any) -> pd.DataFrame:
     """One series, oldest first, with the column `price` or `return`, and `time` if the file has dates.
@@ -44,15 +41,11 @@ def daily_returns(daily: pd.DataFrame) -> pd.Series:
 
 
 def _one_row_a_day(frame: pd.DataFrame, paths: Paths) -> pd.DataFrame:
-    times = frame["time"]
-    if times.dt.tz is not None:
-        times = times.dt.tz_convert("UTC").dt.tz_localize(None)
-        times = times if times.dt.hour.between(12, 23).mean() < 0.5 else times + FARTHEST_EAST
     frame = frame.drop_duplicates()  # files may overlap
-    frame = frame.assign(time=times.dt.normalize())
+    frame = frame.assign(time=frame["time"].dt.tz_localize(None).dt.normalize())
     if (repeated := frame["time"].duplicated()).any():
         raise InputError(
-            f"{paths} has several rows on {frame['time'][repeated].iloc[0].date()}: it holds trades, intraday "
-            "bars or several series, not daily prices. Give one row a day."
+            f"{paths} has several rows on {frame['time'][repeated].iloc[0].date()}: it holds trades, "
+            "intraday bars or several series, not daily prices. Give one row a day."
         )
     return frame

@@ -8,7 +8,7 @@ from nsmm_jax.data import codes
 
 # Each role's headers, in order of preference, without case, blanks or punctuation.
 HEADERS = {
-    "time": "time timem siptimestamp tsevent datetime timestamp transacttime gmttime localtime xdate epochs "
+    "time": "timem siptimestamp tsevent datetime timestamp time transacttime gmttime localtime xdate epochs "
     "epoch dt ts tradetime participanttimestamp timeutc utctime indexlevel0",
     "date": "date tradedate day dlycaldt caldt",
     "hour": "hour",

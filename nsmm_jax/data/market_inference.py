@@ -1,7 +1,5 @@
 """Which market a tape comes from, judged by when it trades."""
 
-import zoneinfo
-
 import numpy as np
 import pandas as pd
 
@@ -14,6 +12,7 @@ from nsmm_jax.data.markets import (
     US_STOCKS,
     Market,
     exchange_time,
+    is_zone_name,
     market_named,
     nanoseconds,
 )
@@ -50,6 +49,8 @@ def infer_market(frame: pd.DataFrame) -> Market:
         return US_STOCKS
     if _fractional_sizes(frame):
         return CRYPTO
+    if times.dt.tz is not None and not is_zone_name(str(times.dt.tz)):
+        times = times.dt.tz_convert("UTC")
     date, seconds = US_STOCKS.clock(nanoseconds(exchange_time(times, US_STOCKS)))
     regular = _share(seconds, US_STOCKS.opens_at, US_STOCKS.closes_at + 60)
     if regular < 0.98 and (daytime := _other_daytime_market(times)):
@@ -107,7 +108,4 @@ def _hours(first: float, last: float) -> str:
 
 
 def _with_zone(hours: str, times: pd.Series) -> Market:
-    zone = str(times.dt.tz)
-    return market_named(
-        f"{hours} {zone}" if isinstance(times.dt.tz, zoneinfo.ZoneInfo) and "/" in zone else hours
-    )
+    return market_named(hours if times.dt.tz is None else f"{hours} {times.dt.tz}")

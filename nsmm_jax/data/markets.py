@@ -1,5 +1,6 @@
 """Markets: when they trade, where their day ends and how long their year is."""
 
+import functools
 import re
 import zoneinfo
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from nsmm_jax.runtime.errors import InputError
 HOUR = 3_600
 DAY = 24 * HOUR
 NANOSECONDS = 1_000_000_000
+TIME_UNITS = {"s": NANOSECONDS, "ms": 1_000_000, "us": 1_000, "ns": 1}
 
 
 @dataclass(frozen=True)
@@ -101,11 +103,14 @@ def _exchange(code: str) -> Market:
     return market
 
 
+@functools.cache
+def is_zone_name(zone: str) -> bool:
+    return zone == "UTC" or ("/" in str(zone) and zone in zoneinfo.available_timezones())
+
+
 def require_zone(zone: str) -> str:
     """Refuse abbreviations: EST is a fixed offset, an hour off New York for most of the year."""
-    if zone == "UTC":
-        return zone
-    if "/" not in str(zone) or zone not in zoneinfo.available_timezones():
+    if not is_zone_name(zone):
         raise InputError(
             f"{zone!r} is not a time zone's full name. Give one such as America/New_York or UTC, "
             "or Etc/GMT+5 for a clock that stays five hours behind UTC."
@@ -115,9 +120,8 @@ def require_zone(zone: str) -> str:
 
 def nanoseconds(times: pd.Series) -> np.ndarray:
     """Whole nanoseconds since 1970: on the UTC clock if the times have a zone, else on their own."""
-    plain = times.to_numpy(dtype=times.dtype.base)
-    per_unit = np.timedelta64(1, np.datetime_data(plain.dtype)[0]) // np.timedelta64(1, "ns")
-    counts = plain.view(np.int64)
+    per_unit = TIME_UNITS[times.dt.unit]
+    counts = times.array.asi8
     if per_unit == 1:
         return counts
     if len(counts) and max(counts.max(), -counts.min()) > np.iinfo(np.int64).max // per_unit:

@@ -4,10 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-from nsmm_jax.data.markets import Market, market_named, require_zone
+from nsmm_jax.data.markets import TIME_UNITS, Market, market_named, require_zone
 from nsmm_jax.runtime.errors import InputError
-
-TIME_UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
 @dataclass(frozen=True)

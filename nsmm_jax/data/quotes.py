@@ -55,7 +55,8 @@ def match_quotes(
     if not found.any():
         raise InputError(
             f"No trade has a quote before it that day: the quotes run from {quotes['time'].min()} to "
-            f"{quotes['time'].max()}, and the trades start at {trades['time'].min()}. Check the files and zones."
+            f"{quotes['time'].max()}, and the trades start at {trades['time'].min()}. "
+            "Check the files and zones."
         )
     sides = {side: quotes[side].to_numpy()[last] for side in ("bid", "ask")}
     return trades.assign(

@@ -40,7 +40,7 @@ def read_trades(
 def audit_trades(
     trades: Paths | pd.DataFrame, *, quotes: Paths | pd.DataFrame | None = None, **options: Any
 ) -> Cleaning:
-    """As `read_trades` or `clean_trades`, with the removed rows and a table of the rules beside the trades."""
+    """As `read_trades` or `clean_trades`, with the removed rows and their counts beside the trades."""
     settings, rules = _split(options)
     if isinstance(trades, pd.DataFrame):
         return apply_rules(_with_quotes(trades, quotes, settings), settings.market, rules)

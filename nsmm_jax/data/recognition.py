@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from nsmm_jax.data.dates import readings
 from nsmm_jax.data.frames import some
 from nsmm_jax.data.layouts import BY_NAME, GENERIC, HEADERS, LAYOUTS, YFINANCE, Layout, N, plain
 from nsmm_jax.data.options import FileOptions
@@ -35,7 +36,8 @@ class Plan:
 def split(line: str, delimiter: str) -> list[str]:
     if delimiter == BLANKS:
         return [cell.strip('"') for cell in line.split()]
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter), [])]
+    cells = next(csv.reader([line[:LONGEST_LINE]], delimiter=delimiter, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
 
 
 def recognise(source: Source, options: FileOptions, series: bool = False) -> Plan:
@@ -57,8 +59,15 @@ def recognise(source: Source, options: FileOptions, series: bool = False) -> Pla
     if plan is None:
         first = next(line for line in lines if line.strip())
         raise InputError(_unknown(source, f"starts {first[:100]!r}", options))
-    rows = (split(line, plan.delimiter) for line in lines[plan.skip :] if not line.startswith("#"))
-    return _fitted(replace(plan, sample=tuple(row for row in rows if _has_numbers(row))), source)
+    rows = {
+        number: row
+        for number, line in enumerate(lines[plan.skip :], plan.skip)
+        if not line.startswith("#") and _has_numbers(row := split(line, plan.delimiter))
+    }
+    if not rows:
+        raise InputError(f"{source} has a header but no rows. Check the query or export that made it.")
+    # Between a header and the first figures there may be a row of units.
+    return _fitted(replace(plan, skip=min(rows), sample=tuple(rows.values())), source)
 
 
 def _unknown(source: Source, seen: str, options: FileOptions) -> str:
@@ -75,7 +84,9 @@ def _recognise_parquet(source: Source, options: FileOptions, series: bool) -> Pl
     with source.open_bytes() as raw:
         names = pq.read_schema(raw).names
     plan = _named(_listed(options) or names, options)
-    if not _is_table(plan) and not (series and (plan := _lone_number(plan)).roles.get("price") is not None):
+    if series and not _is_table(plan):
+        plan = _lone_number(plan)
+    if not (_is_table(plan) or (series and "value" in plan.roles)):
         raise InputError(_unknown(source, f"has the columns {some(names)}", options))
     return plan
 
@@ -169,30 +180,28 @@ def _headless(lines: list[str], source: Source, options: FileOptions) -> Plan | 
 
 def _series(lines: list[str]) -> Plan | None:
     """A table with one column of numbers, after a column of dates or row numbers if any."""
-    for number, line in enumerate(lines[:MOST_TITLE_LINES]):
-        for delimiter in DELIMITERS:
-            cells = split(line, delimiter)
-            dated = len(cells) == 2 and re.fullmatch(r"\d{8}|\d+[-/. ]\w+[-/. ]\d+.*", cells[0])
-            numbered = len(cells) == 2 and cells[0].isdecimal() and number and lines[number - 1][:1] in ',"'
-            if (dated or numbered or len(cells) == 1) and re.fullmatch(N, cells[-1].replace(",", ".")):
-                if numbered and not dated and len(split(lines[number - 1], delimiter)) != 2:
-                    continue
-                header = split(lines[number - 1], delimiter)[-1:] if number else []
-                role = "return" if "ret" in "".join(header).lower() else "value"
-                roles = {role: len(cells) - 1} | ({"date": 0} if dated else {})
-                return Plan(GENERIC, roles, ("",) * len(cells), delimiter, number)
+    for number, (width, delimiter) in itertools.product(
+        range(min(len(lines), MOST_TITLE_LINES)), [*((2, mark) for mark in DELIMITERS), (1, "\t")]
+    ):
+        cells = split(lines[number], delimiter)
+        if len(cells) != width or not re.fullmatch(N, cells[-1].replace(",", ".")):
+            continue
+        header = split(lines[number - 1], delimiter) if number else []
+        dated = width == 2 and readings(cells[0]) != (None, None)
+        if dated or width == 1 or (cells[0].isdecimal() and len(header) == 2 and not header[0]):
+            role = "return" if "ret" in "".join(header[-1:]).lower() else "value"
+            roles = {role: width - 1} | ({"date": 0} if dated else {})
+            return Plan(GENERIC, roles, ("",) * width, delimiter, number)
     return None
 
 
 def _lone_number(plan: Plan) -> Plan:
-    others = [at for at in range(len(plan.names)) if at not in (plan.roles.get(role) for role in WHEN)]
-    return replace(plan, roles={"price": others[0], **plan.roles}) if len(others) == 1 else plan
+    others = set(range(len(plan.names))) - {plan.roles.get(role) for role in WHEN}
+    return replace(plan, roles={**plan.roles, "value": others.pop()}) if len(others) == 1 else plan
 
 
 def _fitted(plan: Plan, source: Source) -> Plan:
     """Reconcile the header with the width of the rows."""
-    if not plan.sample:
-        raise InputError(f"{source} has a header but no rows. Check the query or export that made it.")
     keys = [plain(name) for name in plan.names]
     for at in plan.roles.values():
         if keys[at] and keys.count(keys[at]) > 1:

@@ -147,7 +147,7 @@ def _databento_as_csv(source: Source, raw: IO[bytes]) -> IO[bytes]:
 
     with ExitStack() as on_failure:
         table = on_failure.enter_context(tempfile.TemporaryFile())
-        transcoder = dbn.Transcoder(table, dbn.Encoding.CSV, dbn.Compression.NONE, pretty_ts=False)
+        transcoder = dbn.Transcoder(table, dbn.Encoding("csv"), dbn.Compression("none"), pretty_ts=False)
         try:
             shutil.copyfileobj(raw, transcoder)
             transcoder.flush()

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nsmm_jax.data import clocks
-from nsmm_jax.data.cells import BadCell, as_text, cast, distinct, numbers, refuse
+from nsmm_jax.data.cells import BadCell, as_text, cast, distinct, is_text, numbers, refuse
 from nsmm_jax.data.dates import readings
-from nsmm_jax.data.markets import DAY, HOUR, NANOSECONDS
+from nsmm_jax.data.markets import DAY, HOUR, NANOSECONDS, TIME_UNITS
 from nsmm_jax.data.options import FileOptions
 
 NO_TIME = np.iinfo(np.int64).min
@@ -21,6 +21,7 @@ WRITTEN = (
     r"^(?P<date>.*?\d)[ T:,_-] ?(?P<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?|\d{6}(?:\.?\d+)?)"
     r" ?(?P<half>[AaPp][Mm])? ?(?P<zone>[A-Z]{1,5}|(?:GMT|UTC)?[-+]\d\d(?::?\d\d)?)?$"
 )
+ZONED_MIDNIGHT = r"[ T]00:00:00[-+]\d\d:?\d\d$"  # how a date comes back from a zone-aware index
 # Digits run together, by their count: the width of the date, and the unit of the rest.
 RUN_TOGETHER = {11: (6, "s"), 12: (8, "hhmm"), 14: (8, "hhmmss"), 17: (8, "hhmmss")}
 
@@ -52,7 +53,11 @@ class Stamps:
 
 
 def stamps(columns: Mapping[str, pa.Array], options: FileOptions, decimal: str | None) -> Stamps:
-    """From whichever of time, date, hour, minute and second there are, none of them null."""
+    """From whichever of time, date, hour, minute and second there are."""
+    for role, column in columns.items():
+        missing = pc.equal(column, "") if is_text(column) else pa.array(np.zeros(len(column), bool))
+        if pc.any(pc.or_kleene(missing, column.is_null(nan_is_null=True))).as_py():
+            raise BadCell("", f"is a missing {role}. Mend or remove the row")
     if "time" in columns:
         found = _from_one_column(columns["time"], options)
     elif "hour" in columns:
@@ -76,6 +81,9 @@ def _from_parts(columns: Mapping[str, pa.Array], decimal: str | None) -> np.ndar
 
 def _from_one_column(column: pa.Array, options: FileOptions) -> Stamps:
     if pa.types.is_timestamp(column.type):
+        local = pc.local_timestamp(column)
+        if column.type.tz and local.equals(pc.floor_temporal(local, unit="day")):
+            column = local  # dates, each stamped at its exchange's midnight
         times = clocks.integers(column.cast(pa.timestamp("ns", column.type.tz)))
         return Stamps(times, Basis.UTC if column.type.tz else Basis.LOCAL)
     if pa.types.is_duration(column.type):
@@ -90,6 +98,8 @@ def _from_one_column(column: pa.Array, options: FileOptions) -> Stamps:
         return _numeric(text, first, options)
     if re.match(r"(1899-12-3[01] )?\d\d?:", first):
         return Stamps(_clock(text, text), Basis.MIDNIGHT)
+    if re.search(ZONED_MIDNIGHT, first) and pc.all(pc.match_substring_regex(text, ZONED_MIDNIGHT)).as_py():
+        return _dates(pc.replace_substring_regex(text, ZONED_MIDNIGHT, ""), text, options)
     for zone, basis in ((None, Basis.LOCAL), ("UTC", Basis.UTC)):
         if (iso := cast(text, pa.timestamp("ns", zone))) is not None:
             return Stamps(clocks.integers(iso), basis)
@@ -127,8 +137,8 @@ def _numeric(text: pa.Array, first: str, options: FileOptions) -> Stamps:
             if rest == "s":
                 return _dates(date, text, options).plus(clocks.counted_clock(clock, rest))
             return _dates(date, text, options).plus(clocks.packed_clock(pc.ascii_rpad(clock, 6, "0"), text))
-    if unit in clocks.TIME_UNITS:
-        is_epoch = count * clocks.TIME_UNITS[unit] > DAY * NANOSECONDS
+    if unit in TIME_UNITS:
+        is_epoch = count * TIME_UNITS[unit] > DAY * NANOSECONDS
     else:
         is_epoch = unit is None and bool(clocks.epoch_units(np.array([count]))[0])
     if is_epoch:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from nsmm_jax.data import cells
 from nsmm_jax.data.blocks import blocks, place
 from nsmm_jax.data.frames import require_size, some
+from nsmm_jax.data.layouts import HEADERS, plain
 from nsmm_jax.data.options import FileOptions
 from nsmm_jax.data.recognition import Plan, split
 from nsmm_jax.data.sources import Source
@@ -41,6 +43,7 @@ def read_table(source: Source, plan: Plan, options: FileOptions) -> pd.DataFrame
     layout = plan.layout
     options = replace(
         options,
+        market=options.market or layout.market,
         zone=options.zone or layout.zone,
         time_unit=options.time_unit or layout.time_unit,
         day_first=layout.day_first if options.day_first is None else options.day_first,
@@ -50,25 +53,17 @@ def read_table(source: Source, plan: Plan, options: FileOptions) -> pd.DataFrame
         return None
     if options.symbol is None:
         _require_one(named, source)
-    sample = (
-        row[at] for row in plan.sample for role, at in plan.roles.items() if role in NUMBERS and at < len(row)
-    )
-    decimal = options.decimal or cells.decimal_mark(sample, plan.delimiter)
+    decimal = options.decimal or cells.decimal_mark(_figures(plan), plan.delimiter)
 
     parts: list[pa.Table] = []
     times: list[Stamps] = []
-    try:
-        for columns in _own_rows(source, plan, options):
-            if when := {role: columns[role] for role in TIMES if role in columns}:
+    for columns in _own_rows(source, plan, options):
+        if when := {role: columns[role] for role in TIMES if role in columns}:
+            with _naming_the_line(source, plan, options, TIMES):
                 times.append(stamps(when, options, decimal))
+        with _naming_the_line(source, plan, options, NUMBERS):
             parts.append(_convert(columns, plan, options, decimal))
-            require_size(sum(map(len, parts)))
-    except cells.BadCell as bad:
-        text = bad.text.strip()
-        where = place(
-            source, plan, options, lambda line: text in line and text in split(line, plan.delimiter)
-        )
-        raise InputError(f"{where} has {text[:100]!r}, which {bad.problem}.") from None
+        require_size(sum(map(len, parts)))
     if not parts:
         return None
     table = pa.concat_tables(parts)
@@ -76,8 +71,7 @@ def read_table(source: Source, plan: Plan, options: FileOptions) -> pd.DataFrame
     frame = table.to_pandas(split_blocks=True, self_destruct=True)
     notes: list[str] = []
     if times:
-        index, notes = timeline(times, source, options)
-        frame.insert(0, "time", index)
+        frame["time"], notes = timeline(times, source, options)
     if named:
         frame["symbol"] = pd.Categorical.from_codes(
             np.zeros(len(frame), np.int8), [options.symbol or named[0]]
@@ -94,6 +88,30 @@ def symbols_in_rows(source: Source, plan: Plan, options: FileOptions) -> set[str
     return found - {"", plan.names[plan.roles["symbol"]]}
 
 
+def _figures(plan: Plan) -> list[str]:
+    positions = [at for role, at in plan.roles.items() if role in NUMBERS]
+    return [row[at] for row in plan.sample for at in positions if at < len(row)]
+
+
+@contextmanager
+def _naming_the_line(
+    source: Source, plan: Plan, options: FileOptions, roles: tuple[str, ...]
+) -> Iterator[None]:
+    try:
+        yield
+    except pa.ArrowException as error:
+        raise InputError(f"{source} has a column of a type that cannot be read: {error}.") from error
+    except cells.BadCell as bad:
+        text, positions = bad.text.strip(), {plan.roles.get(role) for role in roles}
+
+        def has_it(line: str) -> bool:
+            row = split(line, plan.delimiter) if text in line else []
+            return any(row) and any(cell == text and at in positions for at, cell in enumerate(row))
+
+        where = place(source, plan, options, has_it)
+        raise InputError(f"{where} has {text[:100]!r}, which {bad.problem}.") from None
+
+
 def _require_one(symbols: tuple[str, ...], source: Source) -> None:
     if len(symbols) > 1:
         raise InputError(f"{source} holds several symbols ({some(symbols)}). Choose one with symbol.")
@@ -108,7 +126,7 @@ def _own_rows(source: Source, plan: Plan, options: FileOptions) -> Iterator[Colu
     for block in progress(blocks(source, plan, options), source.name):
         if "symbol" in plan.roles and options.symbol is not None:
             block = block.filter(pc.equal(_label(_arrays(block), "symbol"), options.symbol))
-        columns = _arrays(_data_rows(block))
+        columns = _arrays(_data_rows(block, plan))
         if not len(next(iter(columns.values()))):
             continue
         if "symbol" in columns:
@@ -118,31 +136,31 @@ def _own_rows(source: Source, plan: Plan, options: FileOptions) -> Iterator[Colu
         yield columns
 
 
-def _data_rows(block: pa.Table) -> pa.Table:
-    """Without blank rows, comments, units and repeated headers. A row of figures must have its time."""
-    figures = [role for role in NUMBERS if role in block.column_names]
-    keys = [role for role in TIMES if role in block.column_names]
-    doubtful = pa.array(np.zeros(len(block), bool))
-    for role in keys or figures:
-        column = block[role].combine_chunks()
-        if cells.is_text(column):
-            column = pc.ascii_trim(column, ' \t"')
-            block = block.set_column(block.column_names.index(role), role, column)
-            # Digits sort between "0" and ":", which is far quicker to test than a pattern.
-            column = pc.if_else(pc.and_(pc.greater_equal(column, "0"), pc.less(column, ":")), True, None)
-        doubtful = pc.or_(doubtful, column.is_null(nan_is_null=True))
-    if not pc.any(doubtful).as_py():
+def _data_rows(block: pa.Table, plan: Plan) -> pa.Table:
+    """Without rows of bare separators, comments and repeated headers; and with trimmed times."""
+    for role in set(TIMES).intersection(block.column_names):
+        if cells.is_text(block[role]):
+            block = block.set_column(block.column_names.index(role), role, pc.ascii_trim(block[role], ' \t"'))
+    keys = [role for role in (*TIMES, *NUMBERS) if role in block.column_names]
+    key = min(keys, key=lambda role: plan.roles[role])
+    if not cells.is_text(block[key]):
         return block
-    suspects = {role: cells.as_text(column) for role, column in _arrays(block.filter(doubtful)).items()}
-    has_figure = [pc.match_substring_regex(suspects[role].fill_null(""), r"^\W*\d") for role in figures]
-    is_row = np.any([found.to_numpy(zero_copy_only=False) for found in has_figure], axis=0)
+    # Digits sort from "0" up to ":", which is far quicker to test than a pattern.
+    keep = pc.and_(pc.greater_equal(block[key], "0"), pc.less(block[key], ":")).fill_null(False).to_numpy()
+    if keep.all():
+        return block
+    others = block.filter(~keep)
+    texts, rows = cells.distinct(others[key].combine_chunks())
+    headers = {plain(plan.names[plan.roles[key]]), *HEADERS[key].split()} - {""}
+    is_remark = np.array([plain(text) in headers or re.match("#( |$)", text) is not None for text in texts])[
+        rows
+    ]
+    is_blank = np.ones(len(others), bool)
     for role in keys:
-        is_row &= ~pc.starts_with(suspects[role].fill_null(""), "#").to_numpy(zero_copy_only=False)
-    for role in keys:
-        missing = cells.trimmed(suspects[role]).is_null().to_numpy(zero_copy_only=False)
-        cells.refuse(is_row & missing, suspects[figures[0]], f"is in a row with no {role}")
-    keep = ~doubtful.to_numpy(zero_copy_only=False)
-    keep[~keep] = is_row
+        texts, rows = cells.distinct(others[role].combine_chunks())
+        is_blank &= np.array([not text for text in texts])[rows]
+    keep = keep.copy()
+    keep[~keep] = ~(is_remark | is_blank)
     return block.filter(keep)
 
 

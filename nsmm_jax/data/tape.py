@@ -81,8 +81,8 @@ def _require_valid_rows(frame: pd.DataFrame) -> None:
     for fault, rows in faults.items():
         if rows.any():
             raise InputError(
-                f"{rows.sum():,} of the trades have {fault}, the first at index {frame.index[rows.argmax()]}. "
-                "Remove them with clean_trades."
+                f"{rows.sum():,} of the trades have {fault}, the first at index "
+                f"{frame.index[rows.argmax()]}. Remove them with clean_trades."
             )
     if len(frame) < 2:
         raise InputError("There is only one trade, which shows no price change. Give at least two.")

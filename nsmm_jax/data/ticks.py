@@ -72,7 +72,7 @@ def infer_tick(prices: np.ndarray, date: int) -> float:
     """
     sample = thinned(prices)
     levels, counts = np.unique(sample, return_counts=True)
-    changes = np.count_nonzero(np.diff(sample))
+    changes = int(np.count_nonzero(np.diff(sample)))
     grids = _Grids(levels, counts / len(sample), date)
     tick = grids.coarsest()
     if tick is not None and tick < PENNY and _spaced_wider(levels, tick, changes):

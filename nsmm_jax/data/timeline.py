@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from nsmm_jax.data.dates import date_in_name, readings
-from nsmm_jax.data.markets import DAY, HOUR, NANOSECONDS, US_STOCKS, nanoseconds
+from nsmm_jax.data.markets import DAY, HOUR, NANOSECONDS, US_STOCKS, market_named, nanoseconds
 from nsmm_jax.data.options import FileOptions
 from nsmm_jax.data.sources import Source
 from nsmm_jax.data.stamps import NO_TIME, Basis, Stamps
@@ -33,7 +33,7 @@ def timeline(
     index = pd.DatetimeIndex(times.view("datetime64[ns]"))
     if basis is Basis.UTC or (basis is Basis.EPOCH and not _counts_local_time(index, options)):
         return index.tz_localize("UTC"), notes
-    if options.zone is None:
+    if options.zone is None or (options.market and market_named(options.market).zone == options.zone):
         return index, notes
     try:
         return index.tz_localize(options.zone, ambiguous="infer"), notes
@@ -78,6 +78,6 @@ def _counts_local_time(index: pd.DatetimeIndex, options: FileOptions) -> bool:
 
     def in_hours(times: pd.DatetimeIndex) -> int:
         seconds = US_STOCKS.clock(nanoseconds(times.to_series()))[1]
-        return np.count_nonzero((seconds >= US_STOCKS.opens_at) & (seconds <= US_STOCKS.closes_at))
+        return int(np.sum((seconds >= US_STOCKS.opens_at) & (seconds <= US_STOCKS.closes_at)))
 
     return in_hours(index) > in_hours(index.tz_localize("UTC").tz_convert(options.zone).tz_localize(None))
