@@ -37,7 +37,7 @@ class Autocorrelations(Result):
         return f"Autocorrelations of changes, against {self.replicates} random walks with noise"
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {"sum_over_lags": self.totals}
+        return {"autocorrelations_summed_over_lags": self.totals}
 
     def notes(self) -> list[str]:
         return [f"A random walk with noise falls between low and high {COVERAGE:.0%} of the time."]

@@ -11,7 +11,7 @@ from nsmm_jax.decomposition.pipeline import COMPONENTS, Separation
 from nsmm_jax.runtime.errors import InputError
 
 PAIRS = list(itertools.combinations(range(3), 2))
-TINY = 1e-200
+TINY = 1e-200  # makes a constant independent of everything, where 0 / 0 would be
 STATISTICS = ["rho", "gamma_13", "gamma_22", "gamma_31"]
 
 
@@ -22,7 +22,7 @@ def dependence(series: np.ndarray, standardise: bool = True) -> np.ndarray:
     """
     centred = series - series.mean(axis=1, keepdims=True)
     if standardise:
-        centred = centred / centred.std(axis=1, keepdims=True)
+        centred = centred / (centred.std(axis=1, keepdims=True) + TINY)
     squares, ticks = centred * centred, series.shape[1]
     m11, m22, m31 = (
         centred @ centred.T / ticks,
@@ -31,7 +31,7 @@ def dependence(series: np.ndarray, standardise: bool = True) -> np.ndarray:
     )
     m20 = np.diag(m11)[:, None]
     gamma_31 = m31 - 3 * m20 * m11
-    statistics = [m11 / np.sqrt(m20 * m20.T), gamma_31.T, m22 - m20 * m20.T - 2 * m11**2, gamma_31]
+    statistics = [m11 / (np.sqrt(m20 * m20.T) + TINY), gamma_31.T, m22 - m20 * m20.T - 2 * m11**2, gamma_31]
     return np.array([[statistic[pair] for statistic in statistics] for pair in PAIRS])
 
 

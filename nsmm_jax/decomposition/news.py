@@ -108,7 +108,9 @@ def without_events(series: Array, expected: Array, decay: Array) -> tuple[Array,
     left = decayed_sums(jumps, decays)
     fit, energy = (decays - 1) * (moves @ left), (decays - 1) ** 2 * jnp.sum(left**2, axis=0)
     shares = jnp.clip(fit / (energy + LEAST_VARIANCE), 0.0, 1.0)
-    best = jnp.argmax(shares * (2 * fit - shares * energy) - FADING_EVIDENCE * moves.var() * (FADING_RATES != 1))
+    best = jnp.argmax(
+        shares * (2 * fit - shares * energy) - FADING_EVIDENCE * moves.var() * (FADING_RATES != 1)
+    )
     fading = shares[best] * left[:, best]
     return jnp.cumsum(moves - (decays[best] - 1) * fading), jumps + (decays[best] - decay) * fading
 

@@ -51,7 +51,7 @@ def decompose(
 
 
 class Decomposition(Result):
-    """`components` has the input's index, and in each row log_price = regular + surprise + inventory."""
+    """`components` has the input's index. In each row, log_price = regular + surprise + inventory."""
 
     def __init__(self, ticks: Ticks, settings: Settings, separation: Separation) -> None:
         self.settings, self.time = settings, ticks.time
