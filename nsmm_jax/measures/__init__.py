@@ -1,0 +1,1 @@
+"""Figures worked out from a tape directly: classical estimators and quote-based measures."""

@@ -1,0 +1,57 @@
+"""What the quotes say: the spread, and how much of it is lost to price impact. All are full spreads."""
+
+import numpy as np
+import pandas as pd
+
+from nsmm_jax.data import Tape
+from nsmm_jax.data.frames import checked_frame
+from nsmm_jax.measures.sampling import changes
+
+FARTHEST = 0.005  # of the midpoint: beyond this, and beyond a typical spread, the print or the quote is wrong
+
+
+def tick_signs(changes: np.ndarray) -> np.ndarray:
+    """The sign of the day's latest price change, from changes that are NaN where it opens; 0 before any."""
+    latest = np.maximum.accumulate(np.where(changes != 0, np.arange(len(changes)), 0))
+    return np.nan_to_num(np.sign(changes[latest]))
+
+
+def quotes(tape: Tape) -> tuple[np.ndarray, np.ndarray]:
+    """The midpoint and spread that each trade met; NaN where the quote is missing or far from the price."""
+    if not {"bid", "ask"} <= set(tape.frame):
+        return np.full(len(tape), np.nan), np.full(len(tape), np.nan)
+    bid, ask = checked_frame(tape.frame, "trades", ["bid", "ask"])[["bid", "ask"]].to_numpy().T
+    usable = (bid > 0) & (ask > 0) & np.isfinite(bid) & np.isfinite(ask)
+    bid, ask = np.where(usable, [bid, ask], np.nan)
+    midpoint, spread = (bid + ask) / 2, ask - bid
+    typical = np.median(spread[usable]) if usable.any() else 0.0
+    near = np.abs(tape.price - midpoint) <= np.maximum(FARTHEST * midpoint, typical)
+    return np.where(near, midpoint, np.nan), np.where(near, spread, np.nan)
+
+
+def lee_ready(tape: Tape, midpoint: np.ndarray) -> np.ndarray:
+    """+1 for a buy and −1 for a sell: by the side of the midpoint or, at it, by the latest price change."""
+    above = tape.price - midpoint
+    return np.where(np.abs(above) > 1e-4 * tape.tick, np.sign(above), tick_signs(changes(tape, tape.price)))
+
+
+def quoted_costs(tape: Tape, horizon: float = 300.0) -> pd.DataFrame:
+    """A row for each trade with a usable quote, in currency.
+
+    The realized spread is measured from the midpoint `horizon` seconds later: the last that a trade of
+    the same day met by then. It and the price impact sum to the effective spread.
+    """
+    midpoint, spread = quotes(tape)
+    known = ~np.isnan(midpoint)
+    side, price = lee_ready(tape, midpoint)[known], tape.price[known]
+    clock = np.cumsum(tape.seconds + 2 * horizon * tape.opens)[known]
+    now = midpoint[known]
+    later = now[np.searchsorted(clock, clock + horizon + 1e-7, side="right") - 1]
+    costs = {
+        "side": side,
+        "quoted": spread[known],
+        "effective": 2 * side * (price - now),
+        "realized": 2 * side * (price - later),
+        "impact": 2 * side * (later - now),
+    }
+    return pd.DataFrame(costs, index=tape.frame.index[known])
