@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ class BadCell(Exception):
 
     def __init__(self, text: str, problem: str) -> None:
         self.text, self.problem = text, problem
+        self.roles: tuple[str, ...] = ()  # one of these columns holds it
 
 
 def is_text(column: pa.Array) -> bool:
@@ -100,11 +102,21 @@ def numbers(column: pa.Array, decimal: str | None) -> np.ndarray:
 
 def distinct(column: pa.Array) -> tuple[list[str], np.ndarray]:
     """The column's different texts, trimmed, and which of them each row has."""
-    encoded = pc.dictionary_encode(as_text(column).fill_null(""))
-    return [text.strip(' \t"') for text in encoded.dictionary.to_pylist()], encoded.indices.to_numpy()
+    if pa.types.is_dictionary(column.type) and not column.null_count:
+        encoded = pc.dictionary_encode(column.indices)  # a filter leaves unused entries behind
+        texts = as_text(column.dictionary.take(encoded.dictionary))
+    else:
+        encoded = pc.dictionary_encode(as_text(column).fill_null(""))
+        texts = encoded.dictionary
+    return [text.strip(' \t"') for text in texts.to_pylist()], encoded.indices.to_numpy()
 
 
-def labels(column: pa.Array, tidy: Callable[[str], str] = str) -> pa.DictionaryArray:
+def by_text(column: pa.Array, meaning: Callable[[str], Any]) -> np.ndarray:
+    """`meaning` of each cell, worked out once for each different text."""
     texts, rows = distinct(column)
-    tidied = pc.dictionary_encode(pa.array([tidy(text) for text in texts], pa.string()))
-    return pa.DictionaryArray.from_arrays(tidied.indices.to_numpy()[rows], tidied.dictionary)
+    return np.array([meaning(text) for text in texts]).take(rows)
+
+
+def labels(column: pa.Array, tidy: Callable[[str], str]) -> pa.DictionaryArray:
+    texts, rows = distinct(column)
+    return pa.DictionaryArray.from_arrays(rows, pa.array(map(tidy, texts), pa.string()), safe=False)

@@ -8,15 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nsmm_jax.data import outliers
-from nsmm_jax.data.codes import tape_conditions
+from nsmm_jax.data.codes import is_correction, tape_conditions
 from nsmm_jax.data.frames import checked_frame, in_time_order
 from nsmm_jax.data.market_inference import describe_guess, market_of
 from nsmm_jax.data.markets import US_STOCKS, Market, exchange_time, nanoseconds
+from nsmm_jax.data.outliers import Prints, far_from_neighbours, outside_quotes
+from nsmm_jax.data.pipeline import BLOCK, in_order, select
 from nsmm_jax.data.sessions import in_session
 from nsmm_jax.data.ticks import describe_change, infer_tick, thinned, tick_change
 from nsmm_jax.runtime.display import Result
 from nsmm_jax.runtime.errors import InputError
+
+TICK_SAMPLE = 50_000
+OVERLAP = 1_000  # rows that a block borrows from each side, as neighbours
 
 REASONS = {
     "invalid": "with no time or positive price",
@@ -55,10 +59,17 @@ class Rules:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Cleaning(Result):
-    """The trades that were kept, and those removed with the first `rule` that each broke."""
+    """The `trades` that were kept, and the account of those `removed`."""
 
     trades: pd.DataFrame
-    removed: pd.DataFrame
+    _before: pd.DataFrame
+    _broken: np.ndarray  # for each row before cleaning, its position in REASONS; -1 if kept
+
+    @property
+    def removed(self) -> pd.DataFrame:
+        """The rows removed, with the first `rule` that each broke."""
+        gone = self._broken >= 0
+        return self._before[gone].assign(rule=pd.Categorical.from_codes(self._broken[gone], list(REASONS)))
 
     def headline(self) -> str:
         return _account(len(self.trades), self.trades.attrs["removed"])
@@ -99,7 +110,9 @@ def clean_trades(trades: pd.DataFrame, *, market: str | Market | None = None, **
     return apply_rules(trades, market, Rules(**rules)).trades
 
 
-def apply_rules(trades: pd.DataFrame, market: str | Market | None, rules: Rules) -> Cleaning:
+def apply_rules(
+    trades: pd.DataFrame, market: str | Market | None, rules: Rules, renumber: bool = False
+) -> Cleaning:
     has_quotes = {"bid", "ask"} <= set(getattr(trades, "columns", ()))
     frame = in_time_order(
         checked_frame(trades, "trades", ["price", "bid", "ask"] if has_quotes else ["price"])
@@ -114,24 +127,23 @@ def apply_rules(trades: pd.DataFrame, market: str | Market | None, rules: Rules)
         rules = Rules(**vars(rules) | {"hours": False})
 
     kept = np.ones(len(frame), bool)
-    broken = np.zeros(len(frame), np.int8)
+    broken = np.full(len(frame), -1, np.int8)
     counts = {}
     for rule, bad in _faults(frame, market, rules, kept, notes):
-        rows = np.flatnonzero(bad & kept)
-        kept[rows], broken[rows], counts[rule] = False, list(REASONS).index(rule), len(rows)
+        bad = bad & kept
+        kept[bad], broken[bad], counts[rule] = False, list(REASONS).index(rule), int(np.count_nonzero(bad))
         if not kept.any():
             raise InputError(
                 f"{_account(0, counts)} Check the columns, or turn the rule off, as in {rule}=False."
             )
-    removed = frame[~kept].assign(rule=pd.Categorical.from_codes(broken[~kept], list(REASONS)))
-    clean = frame if kept.all() else frame[kept]
+    clean = select(frame, kept) if renumber else frame[kept]
     clean.attrs = {
         **frame.attrs,
         "market": market.name,
         "removed": counts,
         "notes": list(dict.fromkeys(notes)),
     }
-    return Cleaning(clean, removed)
+    return Cleaning(clean, frame, broken)
 
 
 def _faults(
@@ -142,14 +154,12 @@ def _faults(
     yield "invalid", frame["time"].array.isna() | ~(np.isfinite(price) & (price > 0))
     if _is_simulated(frame):
         return
-    date, clock = market.clock(nanoseconds(frame["time"].fillna(frame["time"].iloc[-1])))
+    # Rows with no time sort first, and are gone already.
+    times = nanoseconds(frame["time"].bfill() if pd.isna(frame["time"].iloc[0]) else frame["time"])
     if rules.hours:
-        yield "hours", ~in_session(market, date, clock, notes)
+        yield "hours", ~in_session(market, times, notes)
     if rules.corrections and "correction" in frame:
-        yield (
-            "corrections",
-            _by_label(frame["correction"], lambda text: text.strip("0. ") not in ("", "False")),
-        )
+        yield "corrections", _by_label(frame["correction"], is_correction)
     if rules.conditions is not False and "conditions" in frame and market == US_STOCKS:
         allowed = set(str(rules.conditions).upper())
         yield (
@@ -157,21 +167,30 @@ def _faults(
             _by_label(frame["conditions"], lambda text: not set(tape_conditions(text)) <= allowed),
         )
 
-    rows = np.flatnonzero(kept) if not kept.all() else slice(None)
-    price, date = price[rows], date[rows]
-    tick = _tick(price, date, notes)
-    quotes = (
-        [frame[side].to_numpy()[rows] for side in ("bid", "ask")] if {"bid", "ask"} <= set(frame) else None
-    )
-    bad = np.zeros(len(frame), bool)
-    if rules.outside_quotes and quotes:
-        bad[rows] = outliers.outside_quotes(price, date, tick, quotes[0], quotes[1], rules.outside_quotes)
-        yield "outside_quotes", bad
+    step = max(np.count_nonzero(kept) // TICK_SAMPLE, 1)
+    sample = np.flatnonzero(kept[::step]) * step
+    tick = _tick(price[sample], market.clock(times[sample])[0], notes)
+    columns = {name: frame[name].to_numpy() for name in ("price", "bid", "ask") if name in frame}
+    if {"bid", "ask"} - columns.keys():
+        columns = {"price": price}
+
+    def find(rule: Callable[..., np.ndarray], limit: float) -> np.ndarray:
+        def in_block(start: int) -> np.ndarray:
+            first = max(start - OVERLAP, 0)
+            rows = first + np.flatnonzero(kept[first : start + BLOCK + OVERLAP])
+            if len(rows):
+                nearby = Prints(times[rows], market, tick, **{name: columns[name][rows] for name in columns})
+                rows = rows[rule(nearby, limit)]
+            return rows[(rows >= start) & (rows < start + BLOCK)]
+
+        bad = np.zeros(len(frame), bool)
+        bad[np.concatenate(list(in_order(in_block, range(0, len(frame), BLOCK))))] = True
+        return bad
+
+    if rules.outside_quotes and "bid" in columns:
+        yield "outside_quotes", find(outside_quotes, rules.outside_quotes)
     if rules.outliers:
-        bad[rows] = outliers.far_from_neighbours(price, date, tick, rules.outliers)
-        if quotes:
-            bad[rows] &= ~outliers.vouched_for(price, *quotes)
-        yield "outliers", bad
+        yield "outliers", find(far_from_neighbours, rules.outliers)
 
 
 def _is_simulated(frame: pd.DataFrame) -> bool:
@@ -183,9 +202,10 @@ def _is_simulated(frame: pd.DataFrame) -> bool:
 
 
 def _by_label(column: pd.Series, is_bad: Callable[[str], bool]) -> np.ndarray:
-    if column.dtype == object:  # may hold lists
-        column = column.map(str, na_action="ignore")
-    codes, labels = pd.factorize(column)
+    if column.dtype == bool:
+        return column.to_numpy()
+    labelled = pd.Categorical(column.map(str, na_action="ignore") if column.dtype == object else column)
+    codes, labels = labelled.codes, labelled.categories
     return np.array([*(is_bad(str(label)) for label in labels), False])[codes]
 
 

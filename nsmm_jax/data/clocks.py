@@ -72,18 +72,20 @@ def epoch_units(counts: np.ndarray) -> np.ndarray:
 
 def epoch(text: pa.Array, unit: str | None) -> np.ndarray:
     """From counts since 1970, keeping every digit of a fraction."""
-    fraction = np.zeros(len(text))
+    fraction = None
     if (whole := cast(text, pa.int64())) is None:
         parts = pc.extract_regex(text, r"^(?P<whole>\d{1,19})(?:[.,](?P<fraction>\d*))?$")
         refuse(parts.is_null(), text, "is not a count since 1970 with all its digits")
         whole = strict_cast(parts.field("whole"), pa.int64(), text, "is too large for a time")
         fraction = _floats(pc.binary_join_element_wise("0.", parts.field("fraction"), ""), text)
     counts = integers(whole)
-    units = np.full(len(counts), TIME_UNITS[unit]) if unit in TIME_UNITS else epoch_units(counts)
-    seconds = counts * (units / NANOSECONDS)
+    extremes = np.array([counts.min(), counts.max()])
+    units = np.full(2, TIME_UNITS[unit]) if unit in TIME_UNITS else epoch_units(extremes)
+    units = units[:1] if units[0] == units[1] else epoch_units(counts)
+    low, high = (seconds * NANOSECONDS / np.maximum(units, 1) for seconds in EPOCH_SECONDS)
     problem = f"is not a count of {unit or 's, ms, us or ns'} since 1970. Give time_unit or time_format"
-    refuse((seconds < EPOCH_SECONDS[0]) | (seconds > EPOCH_SECONDS[1]), text, problem)
-    return counts * units + np.rint(fraction * units).astype(np.int64)
+    refuse((units == 0) | (counts < low) | (counts > high), text, problem)
+    return counts * units if fraction is None else counts * units + np.rint(fraction * units).astype(np.int64)
 
 
 def _floats(text: pa.Array, written: pa.Array) -> np.ndarray:

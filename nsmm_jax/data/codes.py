@@ -35,3 +35,7 @@ def lean_conditions(text: str) -> str:
         return OTHER
     flags = int(text or "0", 16)
     return "".join(LEAN_BITS.get(bit, OTHER) for bit in range(flags.bit_length()) if flags >> bit & 1)
+
+
+def is_correction(text: str) -> bool:
+    return not re.fullmatch(r"[0. ]*|false|nan?|null", text.lower())

@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from nsmm_jax.data.frames import in_time_order, require_one_symbol, require_size, some
@@ -13,7 +12,8 @@ from nsmm_jax.data.markets import Market, exchange_time, market_named
 from nsmm_jax.data.options import FileOptions
 from nsmm_jax.data.recognition import WHEN, Plan, recognise
 from nsmm_jax.data.sources import Paths, Source, find_sources
-from nsmm_jax.data.tables import read_table, symbols_in_rows, symbols_outside_rows
+from nsmm_jax.data.tables import read_table, symbols_of
+from nsmm_jax.data.timeline import STAND_IN_DATE
 from nsmm_jax.runtime.errors import InputError
 
 ROLES = {
@@ -26,14 +26,8 @@ ROLES = {
 def list_symbols(paths: Paths, **options: object) -> list[str]:
     """The symbols in the files, sorted; empty if they name none. Takes the options of the readers."""
     settings = FileOptions.of(options)
-    found: set[str] = set()
-    for source in _sources(paths):
-        plan = recognise(source, settings)
-        in_rows = "symbol" in plan.roles
-        found.update(
-            symbols_in_rows(source, plan, settings) if in_rows else symbols_outside_rows(source, plan)
-        )
-    return sorted(found)
+    found = (symbols_of(source, recognise(source, settings), settings) for source in _sources(paths))
+    return sorted(set().union(*found))
 
 
 def read_files(paths: Paths, kind: str, options: FileOptions) -> pd.DataFrame:
@@ -52,9 +46,10 @@ def read_files(paths: Paths, kind: str, options: FileOptions) -> pd.DataFrame:
             raise InputError(f"{where} has no rows. Check the query or export that made it.")
         known = list_symbols(paths, **vars(options))
         raise InputError(f"{where} has no rows for {options.symbol!r}. Its symbols are {some(known)}.")
-    notes = [note for frame in frames for note in frame.attrs.pop("notes")]
-    if notes and len(frames) > 1:
-        raise InputError(f"{notes[0].partition(', so')[0]}. Put each file's date in its name, as 2019-05-08.")
+    undated = any(frame.attrs["undated"] for frame in frames)
+    if undated and len(frames) > 1:
+        raise InputError("A file has times but no date. Put each file's date in its name, as 2019-05-08.")
+    notes = [f"The file has no date, so {STAND_IN_DATE} stands in for it."] if undated else []
     named = next(filter(None, markets), None)
     frame = _concatenated(frames if kind == "daily" else _on_one_clock(frames, named))
     frame = frame[[role for role in ("time", *ROLES[kind].split(), "symbol") if role in frame]]
@@ -147,15 +142,10 @@ def _concatenated(frames: list[pd.DataFrame]) -> pd.DataFrame:
     # In a file with the newest row first, rows with one time stamp are in reverse too.
     frames = [frame.iloc[::-1] if _newest_first(frame) else frame for frame in frames]
     frame = pd.concat(frames, ignore_index=True) if len(frames) > 1 else frames[0]
-    for role in frame.columns.intersection(["symbol", "venue", "conditions"]):
-        frame = frame.assign(**{role: frame[role].astype("category")})
-    require_one_symbol(frame)
-    if (
-        "size" in frame
-        and np.array_equal(sizes := frame["size"].to_numpy(), np.rint(sizes))
-        and abs(sizes).max(initial=0) < 2**53
-    ):
-        frame = frame.assign(size=sizes.astype(np.int64))
+    if len(frames) > 1:
+        labels = frame.columns.intersection(["symbol", "venue", "conditions"])
+        frame = frame.astype(dict.fromkeys(labels, "category"))
+        require_one_symbol(frame)
     return (in_time_order(frame) if "time" in frame else frame).reset_index(drop=True)
 
 

@@ -47,7 +47,9 @@ def in_time_order(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def require_one_symbol(frame: pd.DataFrame) -> None:
-    if "symbol" in frame and len(symbols := frame["symbol"].dropna().unique()) > 1:
+    if "symbol" not in frame or len(getattr(frame["symbol"].dtype, "categories", "many")) == 1:
+        return
+    if len(symbols := [symbol for symbol in frame["symbol"].dropna().unique() if symbol != ""]) > 1:
         raise InputError(
             f"The rows hold {len(symbols):,} symbols ({some(symbols)}). Select one, or fit them as a panel."
         )

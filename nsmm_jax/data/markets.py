@@ -44,9 +44,16 @@ class Market:
     def clock(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For exchange times in ns: the date on which each one's session opened, in days since 1970,
         and the seconds since that date's midnight."""
-        rollover = self.opens_at * NANOSECONDS if self.overnight else 0
-        date = (times - rollover) // (DAY * NANOSECONDS)
+        date = (times - self._rollover) // (DAY * NANOSECONDS)
         return date, (times - date * (DAY * NANOSECONDS)) / NANOSECONDS
+
+    def day_start(self, times: np.ndarray) -> np.ndarray:
+        """When the trading day of each time began."""
+        return times - (times - self._rollover) % (DAY * NANOSECONDS)
+
+    @property
+    def _rollover(self) -> int:
+        return self.opens_at * NANOSECONDS if self.overnight else 0
 
     def since_open(self, seconds: np.ndarray) -> np.ndarray:
         """Seconds since the open, less any lunch break."""

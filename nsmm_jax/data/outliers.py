@@ -1,13 +1,15 @@
 """Bad prints: prices far from the quotes and from the trades around them."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
+from nsmm_jax.data.markets import DAY, NANOSECONDS, Market
 from nsmm_jax.data.ticks import FRACTIONS
 
 NEIGHBOURS = 50
 FEWEST_NEIGHBOURS = 4
 SCREEN = 25
-CHUNK = 50_000
 
 # Smaller departures are never bad prints, however calm the tape.
 LEAST_RELATIVE = 0.005
@@ -16,57 +18,61 @@ LEAST_TICKS = 10
 WIDEST_QUOTES = 0.02
 
 
-def outside_quotes(
-    price: np.ndarray, date: np.ndarray, tick: float, bid: np.ndarray, ask: np.ndarray, spreads: float
-) -> np.ndarray:
-    """More than `spreads` spreads beyond the quotes. The neighbours must agree, as quotes go bad too."""
-    margin = np.maximum(spreads * (ask - bid), np.maximum(LEAST_RELATIVE * price, 2.5 * tick))
-    bad = (bid > 0) & (bid <= ask) & (np.maximum(price - ask, bid - price) > margin)
-    rows = np.flatnonzero(bad)
-    distance, usual = _against_neighbours(price, date, rows)
-    bad[rows] = ~(distance <= np.maximum(margin[rows], 5 * usual))
-    return bad
+@dataclass(frozen=True)
+class Prints:
+    """Trades in time order, with their quotes if known."""
+
+    times: np.ndarray
+    market: Market
+    tick: float
+    price: np.ndarray
+    bid: np.ndarray | None = None
+    ask: np.ndarray | None = None
 
 
-def vouched_for(price: np.ndarray, bid: np.ndarray, ask: np.ndarray) -> np.ndarray:
-    return (bid <= price) & (price <= ask) & (ask - bid < WIDEST_QUOTES * price)
+def outside_quotes(prints: Prints, spreads: float) -> np.ndarray:
+    """The rows over `spreads` spreads beyond the quotes. Quotes go bad too, so neighbours must agree."""
+    price, bid, ask = prints.price, prints.bid, prints.ask
+    assert bid is not None and ask is not None
+    margin = np.maximum(spreads * (ask - bid), np.maximum(LEAST_RELATIVE * price, 2.5 * prints.tick))
+    rows = np.flatnonzero((bid > 0) & (bid <= ask) & (np.maximum(price - ask, bid - price) > margin))
+    distance, usual = _against_neighbours(prints, rows)
+    return rows[~(distance <= np.maximum(margin[rows], 5 * usual))]
 
 
-def far_from_neighbours(price: np.ndarray, date: np.ndarray, tick: float, deviations: float) -> np.ndarray:
-    """More than `deviations` of their usual deviation from the neighbours' median, beyond clustering."""
+def far_from_neighbours(prints: Prints, deviations: float) -> np.ndarray:
+    """The rows over `deviations` usual deviations from their neighbours' median, beyond clustering."""
+    price, tick = prints.price, prints.tick
+    # A rolling median of every row would take longer than reading the file. Medians of runs screen them.
+    runs = np.pad(price, (0, -len(price) % SCREEN), mode="symmetric").reshape(-1, SCREEN)
+    middles = np.sort(runs)[:, [SCREEN // 2]]
+    least = np.maximum(LEAST_RELATIVE * middles, LEAST_TICKS * tick)
+    rows = np.flatnonzero((np.abs(runs - middles) > least).ravel()[: len(price)])
+    if prints.bid is not None and prints.ask is not None:
+        bid, ask = prints.bid[rows], prints.ask[rows]
+        rows = rows[~((bid <= price[rows]) & (price[rows] <= ask) & (ask - bid < WIDEST_QUOTES * bid))]
+    distance, usual = _against_neighbours(prints, rows)
     # Clustering takes a price up to half a dollar away on fractions, and five ticks on decimals.
     clustering = 0.5 if tick in FRACTIONS else 5 * tick
-    least = np.maximum(LEAST_RELATIVE * price, LEAST_TICKS * tick)
-    # A rolling median of every row would take longer than reading the file. Block medians screen them.
-    padded = np.pad(price, (0, -len(price) % SCREEN), mode="reflect" if len(price) > 1 else "edge")
-    middles = np.partition(padded.reshape(-1, SCREEN), SCREEN // 2)[:, SCREEN // 2]
-    bad = np.abs(price - np.repeat(middles, SCREEN)[: len(price)]) > least
-    rows = np.flatnonzero(bad)
-    distance, usual = _against_neighbours(price, date, rows)
-    bad[rows] = distance > clustering + np.maximum(least[rows], deviations * usual)
-    return bad
+    return rows[distance > clustering + np.maximum(least[rows // SCREEN, 0], deviations * usual)]
 
 
-def _against_neighbours(
-    price: np.ndarray, date: np.ndarray, rows: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _against_neighbours(prints: Prints, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's distance from the median of the nearest trades that day, and their mean distance from it.
 
     The mean leaves out the farthest tenth, so that bad prints do not hide each other. Both are NaN
     on a day of too few trades.
     """
-    first, end = (np.searchsorted(date, date[rows], side=side) for side in ("left", "right"))
+    price, starts_at = prints.price, prints.market.day_start(prints.times[rows])
+    first, end = np.searchsorted(prints.times, [starts_at, starts_at + DAY * NANOSECONDS])
     counts = np.minimum(end - first - 1, NEIGHBOURS)
     starts = np.clip(rows - NEIGHBOURS // 2, first, end - counts - 1)
     distance, usual = np.full((2, len(rows)), np.nan)
     for count in np.unique(counts[counts >= FEWEST_NEIGHBOURS]):
-        alike = np.flatnonzero(counts == count)
-        for chunk in np.split(alike, range(CHUNK, len(alike), CHUNK)):
-            around = starts[chunk, None] + np.arange(count)
-            neighbours = np.sort(price[around + (around >= rows[chunk, None])])
-            median = neighbours[:, [(count - 1) // 2, count // 2]].mean(axis=1)
-            distance[chunk] = np.abs(price[rows[chunk]] - median)
-            usual[chunk] = np.sort(np.abs(neighbours - median[:, None]))[:, : count - count // 10].mean(
-                axis=1
-            )
+        alike = counts == count
+        around = starts[alike, None] + np.arange(count)
+        neighbours = np.sort(price[around + (around >= rows[alike, None])])
+        median = neighbours[:, [(count - 1) // 2, count // 2]].mean(axis=1)
+        distance[alike] = np.abs(price[rows[alike]] - median)
+        usual[alike] = np.sort(np.abs(neighbours - median[:, None]))[:, : count - count // 10].mean(axis=1)
     return distance, usual

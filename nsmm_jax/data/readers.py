@@ -44,8 +44,7 @@ def audit_trades(
     settings, rules = _split(options)
     if isinstance(trades, pd.DataFrame):
         return apply_rules(_with_quotes(trades, quotes, settings), settings.market, rules)
-    cleaning = apply_rules(_as_filed(trades, quotes, settings), settings.market, rules)
-    return replace(cleaning, trades=cleaning.trades.reset_index(drop=True))
+    return apply_rules(_as_filed(trades, quotes, settings), settings.market, rules, renumber=True)
 
 
 def read_quotes(paths: Paths, *, clean: bool = True, hours: bool = True, **options: Any) -> pd.DataFrame:
@@ -69,9 +68,7 @@ def _clean_quotes(quotes: pd.DataFrame, market: Market | None) -> pd.DataFrame:
     bid, ask = quotes["bid"].to_numpy(), quotes["ask"].to_numpy()
     faults = {"invalid": ~((bid > 0) & (ask > 0) & np.isfinite(bid) & np.isfinite(ask)), "crossed": bid > ask}
     if market is not None:
-        faults["hours"] = ~in_session(
-            market, *market.clock(nanoseconds(quotes["time"])), quotes.attrs["notes"]
-        )
+        faults["hours"] = ~in_session(market, nanoseconds(quotes["time"]), quotes.attrs["notes"])
     kept, counts = np.ones(len(quotes), bool), {}
     for rule, bad in faults.items():
         counts[rule] = int(np.count_nonzero(bad & kept))

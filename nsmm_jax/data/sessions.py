@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import pandas as pd
 
-from nsmm_jax.data.markets import Market
+from nsmm_jax.data.markets import DAY, NANOSECONDS, Market
 from nsmm_jax.runtime.errors import InputError
 
 
@@ -36,16 +36,19 @@ def _schedule(code: str, first: int, last: int) -> tuple[np.ndarray, np.ndarray]
     return seconds(calendar.opens), seconds(calendar.closes)
 
 
-def in_session(market: Market, date: np.ndarray, clock: np.ndarray, notes: list[str]) -> np.ndarray:
-    """Which rows, in time order, fall in regular hours. If none does, all pass and a note says so."""
+def in_session(market: Market, times: np.ndarray, notes: list[str]) -> np.ndarray:
+    """Which exchange times, in ns and in order, are in regular hours. If none is, all pass, with a note."""
     if market.overnight:
-        return np.ones(len(date), bool)
-    starts = np.flatnonzero(np.diff(date, prepend=date[0] - 1))
-    lengths = np.diff(starts, append=len(date))
-    opens, closes = (np.repeat(hours, lengths) for hours in session_hours(market, date[starts]))
-    regular = (clock >= opens) & (clock <= closes)
-    if market.lunch:
-        regular &= (clock <= market.lunch[0]) | (clock >= market.lunch[1])
+        return np.ones(len(times), bool)
+    first, last = market.clock(times[[0, -1]])[0]
+    dates = np.arange(first, last + 1)
+    opens, closes = session_hours(market, dates)
+    edges = np.column_stack([opens, *(np.clip(edge, opens, closes) for edge in market.lunch or ()), closes])
+    is_open = ~np.isnan(opens)
+    instants = (dates[is_open, None] * DAY + edges[is_open].astype(np.int64)) * NANOSECONDS
+    instants[:, 1::2] += 1  # a trade at the very close is in the session
+    spans = np.diff(np.searchsorted(times, np.sort(instants.ravel())), prepend=0, append=len(times))
+    regular = np.repeat(np.arange(len(spans)) % 2 == 1, spans)
     if regular.any():
         return regular
     notes.append(f"No row is in the regular hours of {market.name}, so none was removed for its time.")

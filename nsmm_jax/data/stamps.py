@@ -55,8 +55,7 @@ class Stamps:
 def stamps(columns: Mapping[str, pa.Array], options: FileOptions, decimal: str | None) -> Stamps:
     """From whichever of time, date, hour, minute and second there are."""
     for role, column in columns.items():
-        missing = pc.equal(column, "") if is_text(column) else pa.array(np.zeros(len(column), bool))
-        if pc.any(pc.or_kleene(missing, column.is_null(nan_is_null=True))).as_py():
+        if column.null_count or (is_text(column) and pc.min(pc.binary_length(column)).as_py() == 0):
             raise BadCell("", f"is a missing {role}. Mend or remove the row")
     if "time" in columns:
         found = _from_one_column(columns["time"], options)
@@ -67,6 +66,16 @@ def stamps(columns: Mapping[str, pa.Array], options: FileOptions, decimal: str |
     if found.basis is Basis.MIDNIGHT and "date" in columns:
         return _dates(columns["date"], columns["date"], options).plus(found.times)
     return found
+
+
+def parsed_type(first: str, options: FileOptions) -> pa.DataType:
+    """What a CSV parser may make of a time column that starts so, with nothing lost."""
+    if options.time_format or options.time_unit:
+        return pa.string()
+    if first.isdecimal() and clocks.epoch_units(np.array([float(first)]))[0]:
+        return pa.int64()
+    is_iso = re.fullmatch(r"\d{4}-\d\d-\d\d[ T][\d:.]+(Z|[-+]00:00)?", first)
+    return pa.timestamp("ns", "UTC" if is_iso[1] else None) if is_iso else pa.string()
 
 
 def _from_parts(columns: Mapping[str, pa.Array], decimal: str | None) -> np.ndarray:
@@ -81,15 +90,17 @@ def _from_parts(columns: Mapping[str, pa.Array], decimal: str | None) -> np.ndar
 
 def _from_one_column(column: pa.Array, options: FileOptions) -> Stamps:
     if pa.types.is_timestamp(column.type):
-        local = pc.local_timestamp(column)
-        if column.type.tz and local.equals(pc.floor_temporal(local, unit="day")):
-            column = local  # dates, each stamped at its exchange's midnight
+        if column.type.tz and _all_midnight(column[:2]) and _all_midnight(column):
+            column = pc.local_timestamp(column)  # dates, each stamped at its exchange's midnight
         times = clocks.integers(column.cast(pa.timestamp("ns", column.type.tz)))
         return Stamps(times, Basis.UTC if column.type.tz else Basis.LOCAL)
     if pa.types.is_duration(column.type):
         return Stamps(clocks.integers(column.cast(pa.duration("ns"))), Basis.MIDNIGHT)
     if pa.types.is_floating(column.type):  # as text it would have an exponent
         column = column.cast(pa.decimal128(28, 9 if pc.max(column).as_py() < DAY else 6), safe=False)
+    if pa.types.is_integer(column.type) and not (options.time_format or options.time_unit):
+        if clocks.epoch_units(clocks.integers(column[:1]))[0]:
+            return Stamps(clocks.epoch(column, None), Basis.EPOCH)
     text = as_text(column)
     first = text[0].as_py()
     if options.time_format:
@@ -108,6 +119,11 @@ def _from_one_column(column: pa.Array, options: FileOptions) -> Stamps:
         if readings(first) != (None, None) and ":" not in first
         else _written(text, options)
     )
+
+
+def _all_midnight(column: pa.Array) -> bool:
+    local = pc.local_timestamp(column)
+    return local.equals(pc.floor_temporal(local, unit="day"))
 
 
 def _formatted(text: pa.Array, time_format: str) -> Stamps:

@@ -4,80 +4,90 @@ import numpy as np
 import pandas as pd
 
 from nsmm_jax.data.dates import date_in_name, readings
-from nsmm_jax.data.markets import DAY, HOUR, NANOSECONDS, US_STOCKS, market_named, nanoseconds
+from nsmm_jax.data.markets import DAY, HOUR, NANOSECONDS, US_STOCKS, market_named
 from nsmm_jax.data.options import FileOptions
+from nsmm_jax.data.pipeline import Column
 from nsmm_jax.data.sources import Source
 from nsmm_jax.data.stamps import NO_TIME, Basis, Stamps
+from nsmm_jax.data.ticks import thinned
 from nsmm_jax.runtime.errors import InputError
 
 # An ordinary full session in the age of pennies, for a file that gives its date nowhere.
-ASSUMED_DATE = np.datetime64("2010-01-04")
+STAND_IN_DATE = "2010-01-04"
 
 
-def timeline(
-    blocks: list[Stamps], source: Source, options: FileOptions
-) -> tuple[pd.DatetimeIndex, list[str]]:
-    """The times, with a zone if one is known, and notes on anything assumed."""
-    bases = {block.basis for block in blocks}
-    if len(bases) > 1:
-        raise InputError(f"{source} mixes {' and '.join(basis.value for basis in bases)}. Split it.")
-    basis, times, notes = bases.pop(), _in_one_order(blocks, source), []
-    if basis is Basis.MIDNIGHT:
-        date = _date(source, options)
-        if date is None:
+class Timeline:
+    """Gathers the blocks' stamps, then settles what only the whole file can show."""
+
+    def __init__(self, source: Source, options: FileOptions) -> None:
+        self.source, self.options = source, options
+        self.month_first = Column()
+        self.day_first: Column | None = None
+        self.basis: Basis | None = None
+        self.example = ""
+        self.is_undated = False
+
+    def extend(self, block: Stamps) -> None:
+        if self.basis not in (None, block.basis):
+            raise InputError(f"{self.source} mixes {self.basis.value} and {block.basis.value}. Split it.")
+        self.basis = block.basis
+        if block.example and self.day_first is None:
+            self.example, self.day_first = block.example, Column()
+            self.day_first.extend(self.month_first.array().copy())
+        self.month_first.extend(block.times)
+        if self.day_first is not None:
+            self.day_first.extend(block.times if block.day_first is None else block.day_first)
+
+    def finish(self) -> pd.arrays.DatetimeArray:
+        """The times: with a zone, unless they are on the exchange's clock or on an unknown one."""
+        times = self._in_one_order()
+        if self.basis is Basis.MIDNIGHT:
+            times += self._date(times) * DAY * NANOSECONDS
+        is_utc = self.basis is Basis.UTC or (self.basis is Basis.EPOCH and not self._counts_local_time(times))
+        zone, market = "UTC" if is_utc else self.options.zone, self.options.market
+        if zone is None or (market and market_named(market).zone == zone):
+            return pd.DatetimeIndex(times.view("datetime64[ns]"), copy=False).array
+        if zone == "UTC":
+            return pd.DatetimeIndex(times, dtype="datetime64[ns, UTC]", copy=False).array
+        try:
+            return pd.DatetimeIndex(times.view("datetime64[ns]")).tz_localize(zone, ambiguous="infer").array
+        except Exception as error:  # pandas 2 raises pytz's own errors here
+            raise InputError(
+                f"{self.source} has times that a clock change in {zone} skips or repeats ({error}). Check the zone."
+            ) from error
+
+    def _in_one_order(self) -> np.ndarray:
+        if self.day_first is None:
+            return self.month_first.array()
+        orders = (self.month_first.array(), self.day_first.array())
+        possible = [times for times in orders if times.min() != NO_TIME]
+        if not possible:
+            raise InputError(f"{self.source} has dates with the day first and dates with the month first.")
+        if len(possible) == 2:
+            raise InputError(
+                f"{self.source} has ambiguous dates: {self.example!r} could have the day or the month first. "
+                "Give day_first=True or False (--day-first or --no-day-first)."
+            )
+        return possible[0]
+
+    def _date(self, times: np.ndarray) -> int:
+        given = self.options.date
+        if given is None:
+            if date := date_in_name(self.source.name) or date_in_name(self.source.path.name):
+                return date
             if (np.diff(times) < -HOUR * NANOSECONDS).any():
-                raise InputError(f"{source} has no dates, and its times start again. Add a date column.")
-            date = int(ASSUMED_DATE.astype(int))
-            notes.append(f"{source.name} has no date, so {ASSUMED_DATE} stands in for it.")
-        times = times + date * DAY * NANOSECONDS
-    index = pd.DatetimeIndex(times.view("datetime64[ns]"))
-    if basis is Basis.UTC or (basis is Basis.EPOCH and not _counts_local_time(index, options)):
-        return index.tz_localize("UTC"), notes
-    if options.zone is None or (options.market and market_named(options.market).zone == options.zone):
-        return index, notes
-    try:
-        return index.tz_localize(options.zone, ambiguous="infer"), notes
-    except Exception as error:  # pandas 2 raises pytz's own errors here
-        raise InputError(
-            f"{source} has times that a clock change in {options.zone} skips or repeats: {error}"
-        ) from error
-
-
-def _in_one_order(blocks: list[Stamps], source: Source) -> np.ndarray:
-    month_first = np.concatenate([block.times for block in blocks])
-    example = next((block.example for block in blocks if block.example), None)
-    if example is None:
+                raise InputError(f"{self.source} has no dates, and its times start again. Add a date column.")
+            given, self.is_undated = STAND_IN_DATE, True
+        month_first, day_first = readings(str(given))
+        if month_first is None or month_first != day_first:
+            raise InputError(f"date must be written as 2019-05-08, not {given!r}.")
         return month_first
-    day_first = np.concatenate(
-        [block.times if block.day_first is None else block.day_first for block in blocks]
-    )
-    possible = [times for times in (month_first, day_first) if times.min() != NO_TIME]
-    if not possible:
-        raise InputError(f"{source} has dates that put the day first and dates that put the month first.")
-    if len(possible) == 2:
-        raise InputError(
-            f"{source} has ambiguous dates: {example!r} could have the day or the month first. "
-            "Give day_first=True or False (--day-first or --no-day-first)."
-        )
-    return possible[0]
 
-
-def _date(source: Source, options: FileOptions) -> int | None:
-    if options.date is None:
-        return date_in_name(source.name) or date_in_name(source.path.name)
-    month_first, day_first = readings(str(options.date))
-    if month_first is None or month_first != day_first:
-        raise InputError(f"date must be written as 2019-05-08, not {options.date!r}.")
-    return month_first
-
-
-def _counts_local_time(index: pd.DatetimeIndex, options: FileOptions) -> bool:
-    """R and SAS exports of TAQ count seconds on New York's clock as if it were UTC."""
-    if options.zone != US_STOCKS.zone:
-        return False
-
-    def in_hours(times: pd.DatetimeIndex) -> int:
-        seconds = US_STOCKS.clock(nanoseconds(times.to_series()))[1]
-        return int(np.sum((seconds >= US_STOCKS.opens_at) & (seconds <= US_STOCKS.closes_at)))
-
-    return in_hours(index) > in_hours(index.tz_localize("UTC").tz_convert(options.zone).tz_localize(None))
+    def _counts_local_time(self, times: np.ndarray) -> bool:
+        """R and SAS exports of TAQ count seconds on New York's clock as if it were UTC."""
+        if self.options.zone != US_STOCKS.zone:
+            return False
+        as_local = pd.to_datetime(thinned(times))
+        as_utc = as_local.tz_localize("UTC").tz_convert(US_STOCKS.zone)
+        local, utc = (len(index.indexer_between_time("09:30", "16:00")) for index in (as_local, as_utc))
+        return local > utc
