@@ -13,6 +13,7 @@ from scipy import fft, special
 
 from nsmm_jax.decomposition.pipeline import COMPONENTS, Separation, Settings, separate
 from nsmm_jax.decomposition.true_price import Prior, smooth, step_sd
+from nsmm_jax.decomposition.windows import batched
 from nsmm_jax.runtime.display import Result
 from nsmm_jax.runtime.errors import InputError, require_count
 from nsmm_jax.runtime.progress import progress
@@ -61,8 +62,7 @@ def window_autocorrelations(separation: Separation, lags: int) -> tuple[np.ndarr
     return mean, sd
 
 
-@jax.jit
-@jax.vmap
+@batched
 def fit_random_walk(series: jax.Array, ticks: jax.Array) -> tuple:
     return smooth(series, ticks, RANDOM_WALK).model
 
@@ -71,7 +71,7 @@ def null_sds(separation: Separation) -> np.ndarray:
     """The sd of the null's steps and of its noise at each tick: the window's own, and more at its events."""
     windows, (jumps, spikes) = separation.windows, np.asarray(separation.events.size)
     calm, lengths = separation.series - np.cumsum(jumps) - spikes, windows.ends - windows.starts
-    model = windows.map(lambda k: fit_random_walk(windows.lessons(calm, k), lengths[k]), None)
+    model = windows.map(lambda k: fit_random_walk((windows.lessons(calm, k), lengths[k])), None)
     sds = np.column_stack([step_sd(model), np.sqrt(model.noise)])
     sds = windows.join(np.broadcast_to(sds[..., None], (*sds.shape, windows.span)), fade=False)
     return np.hypot(sds, [jumps, spikes])

@@ -9,14 +9,14 @@ and spikes are removed, and the calm series that is left is fitted again.
 import functools
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from nsmm_jax.decomposition.true_price import LEAST_VARIANCE, NO_PRIOR, Model, Prior, Smoothing, smooth
+from nsmm_jax.decomposition.true_price import LEAST_VARIANCE, Model, Prior, Smoothing, smooth
+from nsmm_jax.decomposition.wavelets import power
 
-PASSES = 3
+MOST_PASSES = 4
 # A jump and a spike of this many standard deviations are as likely an event as not.
 EVEN_ODDS = np.array([4.5, 5.0])
 # Ticks this close compete to explain one event.
@@ -26,6 +26,8 @@ LEAST_SD_PER_MOVE = 0.4
 # When the noise is faint, one window can tell it neither from a lower H nor from none. A calm price is
 # close to a random walk, and its noise is kept off zero, near its posterior mean.
 CALM_PRIOR = Prior(hurst_sd=0.05, noise_power=0.5)
+# The calm fit only sets the gains, which need less precision than a reported exponent.
+CALM_EM_STEPS = 8
 # The share of the calm surprise reference that is kept, per tick that the smoother averages over.
 HIDDEN_NEWS = 0.06
 # A window's news may fade at these multiples of the expected rate, if that lowers its deviance this much.
@@ -53,13 +55,18 @@ class Analysis(NamedTuple):
     jump_sd: Array  # the standard deviation of a jump's estimated size
 
 
+class Peeling(NamedTuple):
+    calm: Array
+    smoothing: Smoothing  # of the calm series
+    expected: Array
+    impulses: Array
+    events: Events
+    jump_sd: Array
+    passes_left: Array
+
+
 def changes(series: Array) -> Array:
     return jnp.diff(series, prepend=series[:1])
-
-
-def decayed_sums(impulses: Array, decays: Array) -> Array:
-    """s(t − 1) for each decay, where s(t) = decay · s(t − 1) + impulse(t). Shape (window, decays)."""
-    return lax.scan(lambda totals, impulse: (decays * totals + impulse, totals), 0 * decays, impulses)[1]
 
 
 def hidden_share(own_weight: Array) -> Array:
@@ -97,47 +104,63 @@ def weigh_events(calm: Array, smoothing: Smoothing, floor: Array) -> tuple[Array
     return probability * sizes, Events(clear * sizes, clear * scores), sd[0, 0]
 
 
-def without_events(series: Array, expected: Array, decay: Array) -> tuple[Array, Array]:
+def fading_tails(decay: float, span: int) -> np.ndarray:
+    """For each rate of fading, the spectrum of what is left of a unit jump just before each later tick."""
+    return np.fft.rfft(
+        np.pad(decay ** np.outer(FADING_RATES, np.arange(span - 1)), ((0, 0), (1, 0))), 2 * span
+    )
+
+
+def without_events(series: Array, expected: Array, decay: Array, tails: Array) -> tuple[Array, Array]:
     """The series less its spikes and jumps, and the impulses whose decayed sum is the jumps' surprise.
 
     How much of the news fades, and how fast, is fitted. What stays turns regular at the rate `decay`.
     """
     jumps, spikes = expected
     moves = changes(series - spikes) - jumps
-    decays = decay**FADING_RATES
-    left = decayed_sums(jumps, decays)
-    fit, energy = (decays - 1) * (moves @ left), (decays - 1) ** 2 * jnp.sum(left**2, axis=0)
+    decays, span = decay**FADING_RATES, len(series)
+    # Least squares of the moves on each rate's fading, by Parseval's sums.
+    jump_spectrum, move_spectrum = jnp.fft.rfft(jnp.stack([jumps, moves]), 2 * span)
+    cross = jump_spectrum * move_spectrum.conj()
+    weights = np.concatenate([[0.5], np.ones(span - 1), [0.5]]) / span
+    fit = (decays - 1) * (tails.real @ (weights * cross.real) - tails.imag @ (weights * cross.imag))
+    energy = (decays - 1) ** 2 * (power(tails) @ (weights * power(jump_spectrum)))
     shares = jnp.clip(fit / (energy + LEAST_VARIANCE), 0.0, 1.0)
     best = jnp.argmax(
         shares * (2 * fit - shares * energy) - FADING_EVIDENCE * moves.var() * (FADING_RATES != 1)
     )
-    fading = shares[best] * left[:, best]
+    fading = shares[best] * jnp.fft.irfft(tails[best] * jump_spectrum)[:span]
     return jnp.cumsum(moves - (decays[best] - 1) * fading), jumps + (decays[best] - decay) * fading
 
 
-@jax.jit
-@functools.partial(jax.vmap, in_axes=(0, 0, None))
-def analyse(series: Array, ticks: Array, decay: Array) -> Analysis:
-    """Smooth each window as it is, and again after each pass has removed the largest events."""
+def analyse(series: Array, ticks: Array, decay: Array, tails: Array) -> Analysis:
+    """Smooth one window as it is, and again after each pass has removed its largest events."""
     series = series - series[0]
-    floor = least_sd(series)
+    first, floor = smooth(series, ticks), least_sd(series)
 
-    def one_pass(state: tuple, prior: Prior) -> tuple[tuple, tuple]:
-        calm, impulses, expected = state
-        smoothing = smooth(calm, ticks, prior)
-        more, events, jump_sd = weigh_events(calm, smoothing, floor)
-        hidden = hidden_share(smoothing.kernel[0]) * decay * changes(calm - smoothing.residual)
-        sharpened = jnp.stack([impulses + hidden, expected[1] + smoothing.residual])
-        state = *without_events(series, expected + more, decay), expected + more
-        return state, (smoothing, sharpened, events, jump_sd)
+    def remove_events(state: Peeling) -> Peeling:
+        more, found, jump_sd = weigh_events(state.calm, state.smoothing, floor)
+        expected = state.expected + more
+        calm, impulses = without_events(series, expected, decay, tails)
+        events = Events(state.events.size + found.size, jnp.maximum(state.events.score, found.score))
+        passes_left = jnp.where(found.score.max() > 0, state.passes_left - 1, 0)
+        return Peeling(
+            calm,
+            smooth(calm, ticks, CALM_PRIOR, CALM_EM_STEPS),
+            expected,
+            impulses,
+            events,
+            jump_sd,
+            passes_left,
+        )
 
-    # The last pass only smooths what the others have left.
-    priors = Prior(*np.transpose([NO_PRIOR] + [CALM_PRIOR] * PASSES))
-    start = series, jnp.zeros_like(series), jnp.zeros((2, len(series)))
-    smoothings, sharpened, events, jump_sd = lax.scan(one_pass, start, priors)[1]
-    first = jax.tree.map(lambda passes: passes[0], smoothings)
-    events = Events(events.size[:-1].sum(axis=0), events.score[:-1].max(axis=0))
-    kernels = smoothings.kernel[::PASSES]
+    none = jnp.zeros((2, len(series)))
+    start = Peeling(series, first, none, none[0], Events(none, none), floor, jnp.asarray(MOST_PASSES))
+    last = lax.while_loop(lambda state: state.passes_left > 0, remove_events, start)
+    residual, kernel = last.smoothing.residual, last.smoothing.kernel
+    hidden = hidden_share(kernel[0]) * decay * changes(last.calm - residual)
+    sharpened = jnp.stack([last.impulses + hidden, last.expected[1] + residual])
+    kernels = jnp.stack([first.kernel, kernel])
     return Analysis(
-        first.model, first.noise_evidence, first.residual, sharpened[-1], events, kernels, jump_sd[-1]
+        first.model, first.noise_evidence, first.residual, sharpened, last.events, kernels, last.jump_sd
     )

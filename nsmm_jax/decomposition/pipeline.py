@@ -11,7 +11,7 @@ from jax import Array
 
 from nsmm_jax.decomposition import causal, ica, news
 from nsmm_jax.decomposition.true_price import Model
-from nsmm_jax.decomposition.windows import LEAST_TICKS, Windows
+from nsmm_jax.decomposition.windows import LEAST_TICKS, Windows, batched
 from nsmm_jax.runtime.errors import InputError, require_count
 from nsmm_jax.runtime.precision import float64
 
@@ -55,12 +55,14 @@ class Separation(NamedTuple):
     components: np.ndarray  # regular, surprise and inventory
 
 
-@jax.jit
-def unmix(lessons: Array, served: Array, anchor: Array, max_steps: Array) -> tuple[ica.Network, Array]:
-    """For each window, a network trained on `lessons`, and its surprise and inventory for `served`."""
-    # One window after another: in step, all would wait for the slowest to converge.
-    networks = jax.lax.map(lambda inputs: ica.unmix(inputs, anchor, max_steps), lessons)
-    return networks, jax.vmap(ica.outputs)(networks, served)[:, 1:]
+analyse = batched(news.analyse)
+
+
+@batched
+def unmix(lesson: Array, served: Array, anchor: Array, max_steps: Array) -> tuple[ica.Network, Array]:
+    """A network trained on `lesson`, and its surprise and inventory for `served`."""
+    network = ica.unmix(lesson, anchor, max_steps)
+    return network, ica.outputs(network, served)[1:]
 
 
 def moving_average(series: np.ndarray, decay: float) -> np.ndarray:
@@ -72,8 +74,8 @@ def moving_average(series: np.ndarray, decay: float) -> np.ndarray:
 def separate(series: np.ndarray, settings: Settings, label: str | None = None) -> Separation:
     decay = float(settings.decay)
     windows = (Windows.trailing if settings.causal else Windows.centred)(len(series), int(settings.window))
-    lengths = windows.ends - windows.starts
-    analysis = windows.map(lambda k: news.analyse(windows.lessons(series, k), lengths[k], decay), label)
+    lengths, tails = windows.ends - windows.starts, news.fading_tails(decay, windows.span)
+    analysis = windows.map(lambda k: analyse((windows.lessons(series, k), lengths[k]), decay, tails), label)
     if settings.causal:
         residual, (impulses, inventory), events = causal.filter_ticks(series, analysis, windows, decay)
     else:
@@ -90,7 +92,7 @@ def separate(series: np.ndarray, settings: Settings, label: str | None = None) -
     if anchor is not None:
         options = np.array(anchor), int(settings.ica_steps)
         network, outputs = windows.map(
-            lambda k: unmix(windows.lessons(inputs, k), windows.served(inputs, k), *options), label
+            lambda k: unmix((windows.lessons(inputs, k), windows.served(inputs, k)), *options), label
         )
         fleeting = windows.join(outputs)
     components = np.stack([series - fleeting[0] - fleeting[1], *fleeting])

@@ -51,7 +51,7 @@ def decompose(
 
 
 class Decomposition(Result):
-    """`components` has the input's index. In each row, log_price = regular + surprise + inventory."""
+    """`components` has the input's index, and log_price = regular + surprise + inventory."""
 
     def __init__(self, ticks: Ticks, settings: Settings, separation: Separation) -> None:
         self.settings, self.time = settings, ticks.time
@@ -72,7 +72,7 @@ class Decomposition(Result):
 
     @cached_property
     def windows(self) -> pd.DataFrame:
-        """A row a window: the ticks that it learnt from, its EM fit in log-price units, and its ICA's fate."""
+        """A row a window: its ticks, its EM fit in log-price units, and the fate of its ICA."""
         run = self._separation
         table = pd.DataFrame(
             {

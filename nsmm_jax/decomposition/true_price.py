@@ -113,16 +113,14 @@ def em_step(model: Model, variances: Array, counts: Array, window: int, prior: P
     return Model(hurst, weights @ (signal_power / shape), noise)
 
 
-def smooth(series: Array, ticks: Array, prior: Prior = NO_PRIOR) -> Smoothing:
+def smooth(series: Array, ticks: Array, prior: Prior = NO_PRIOR, steps: int = EM_STEPS) -> Smoothing:
     """Fit the model to one window by EM, and shrink each scale by its signal share."""
     window = len(series)
     spectrum = wavelets.mirrored_spectrum(series - series[0])
     variances = wavelets.wavelet_variances(spectrum) + LEAST_VARIANCE
     counts = coefficient_counts(window, ticks)
     start, noise_evidence = best_on_grid(variances, counts, window, prior)
-    model = lax.fori_loop(
-        0, EM_STEPS, lambda _, model: em_step(model, variances, counts, window, prior), start
-    )
+    model = lax.fori_loop(0, steps, lambda _, model: em_step(model, variances, counts, window, prior), start)
     flat = jnp.all(series == series[0])
     model = Model(*jnp.where(flat, np.array([0.5, 0.0, 0.0]), jnp.array(model)))
     noise_share = (

@@ -39,12 +39,16 @@ def mirrored_spectrum(series: Array) -> Array:
     return jnp.fft.rfft(jnp.concatenate([series, series[::-1]]))
 
 
+def power(spectrum: Array) -> Array:
+    return spectrum.real**2 + spectrum.imag**2
+
+
 def wavelet_variances(spectrum: Array) -> Array:
     """The mean square of each scale's orthonormal wavelet coefficients, over every shift."""
     window = len(spectrum) - 1
     # Parseval's sum. Its end terms vanish: a wavelet has no mean, and a mirrored series no Nyquist term.
     weights = squared_gains(window) * 2.0 ** np.arange(1, level_count(window) + 1)[:, None]
-    return weights @ (spectrum.real**2 + spectrum.imag**2) / (2 * window**2)
+    return weights @ power(spectrum) / (2 * window**2)
 
 
 def weighted_details(spectrum: Array, weights: Array) -> Array:

@@ -15,6 +15,21 @@ TICKS_PER_BATCH = 20_000
 OVERLAP = 1 / 8
 
 
+def batched(function: Callable) -> Callable:
+    """Compile a function of one window for a batch: `batched(f)(arrays of windows, *shared arguments)`.
+
+    An accelerator takes the windows in step. A CPU takes them in turn, so that each stays in the cache
+    and none waits for the slowest to converge.
+    """
+
+    @jax.jit
+    def run(windows: tuple, *shared: Any) -> Any:
+        in_step = None if jax.default_backend() == "cpu" else len(windows[0])
+        return jax.lax.map(lambda window: function(*window, *shared), windows, batch_size=in_step)
+
+    return run
+
+
 @dataclass(frozen=True)
 class Windows:
     """Window k learns from the ticks starts[k] to ends[k], and gives results for a span from serves[k]."""

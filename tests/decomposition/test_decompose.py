@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,8 +7,8 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 import nsmm_jax as nj
-from nsmm_jax.decomposition import decompose, simulate_quotes
-from nsmm_jax.decomposition.windows import Windows
+from nsmm_jax.decomposition import decompose, news, pipeline, simulate_quotes
+from nsmm_jax.decomposition.windows import Windows, batched
 
 METHODS = ["sharpened", "paper", "references"]
 PARTS = ["regular", "surprise", "inventory"]
@@ -182,3 +183,10 @@ def test_the_payrolls_release_is_the_largest_news_in_real_quotes(real_data):
     assert_sound(result)
     largest = result.events().nlargest(1, "score").iloc[0]
     assert (largest["kind"], f"{largest['time']:%m-%d %H:%M}") == ("news", "05-02 12:30")
+
+
+def test_windows_in_step_as_on_an_accelerator_give_the_same_answer(monkeypatch):
+    expected = decompose(QUOTES).components
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(pipeline, "analyse", batched(news.analyse))
+    pd.testing.assert_frame_equal(decompose(QUOTES).components, expected, rtol=0, atol=1e-12)
