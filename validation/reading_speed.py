@@ -1,6 +1,7 @@
 """Ten million rows, read and cleaned, against a bare `pandas.read_csv`; and one symbol out of many.
 
-The files are made here. Each reading runs in a fresh process, so that the peak memory is its own.
+The files are made here. Each reading runs in a fresh process, so that imports count and the peak
+memory is its own; the faster of two is shown.
 Usage: python validation/reading_speed.py [ROWS [LAYOUT ...]]
 """
 
@@ -71,7 +72,8 @@ def write(path: Path, rows: int, layout: str) -> None:
 
 def measure(call: str, path: Path) -> list[float]:
     command = [sys.executable, "-c", MEASURE.format(call=call), str(path)]
-    return [float(figure) for figure in subprocess.check_output(command, text=True).split()]
+    runs = (subprocess.check_output(command, text=True).split() for _ in range(2))
+    return min([float(figure) for figure in run] for run in runs)
 
 
 def main() -> None:

@@ -30,7 +30,7 @@ def add_reading_arguments(parser: argparse.ArgumentParser, kind: Kind) -> None:
     option("layout", "a vendor's layout, if it is not recognised")
     option("day-first", "whether 05/08/2019 is 5 August", action=argparse.BooleanOptionalAction)
     option("time-format", "as for strptime, such as '%%d%%m%%Y %%H%%M%%S'")
-    option("time-unit", "of numeric times: s, ms, us, ns or hhmmss")
+    option("time-unit", "of numeric times: s, ms, us, ns, hhmmss or days")
     option("price-scale", "divide the file's prices by this", type=float)
     option("decimal", "the decimal mark, . or ,", "MARK")
     option("encoding", "of a text file that is not UTF-8")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,7 +15,7 @@ from nsmm_jax.data.sources import Source
 BLOCK_CHARACTERS = 4_000_000
 BLOCK_ROWS = 200_000
 
-Block = str | pa.Table
+Block: TypeAlias = str | pa.Table
 
 
 class BadLine(Exception):

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 MISSING = pa.array(["", ".", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none"])
+SPACED = "[ \xa0\u202f']"  # between thousands
 
 
 class BadCell(Exception):
@@ -84,6 +85,10 @@ def numbers(column: pa.Array, decimal: str | None) -> np.ndarray:
     if decimal != "," and (plain := cast(column, pa.float64())) is not None:
         return plain.to_numpy(zero_copy_only=False)
     text = pc.utf8_trim(trimmed(column), "$€£¥ ")
+    text = pc.replace_substring(text, "−", "-")
+    if pc.any(pc.match_substring_regex(text, SPACED)).as_py():
+        spaced = pc.match_substring_regex(text, rf"^[-+]?\d{{1,3}}({SPACED}\d{{3}})+([.,]\d*)?$")
+        text = pc.if_else(spaced, pc.replace_substring_regex(text, SPACED, ""), text)
     if decimal is None:
         problem = "could have a decimal comma or a thousands mark. Give decimal as ',' or '.'"
         refuse(pc.match_substring(text, ","), column, problem)

@@ -167,7 +167,7 @@ def _faults(
             _by_label(frame["conditions"], lambda text: not set(tape_conditions(text)) <= allowed),
         )
 
-    step = max(np.count_nonzero(kept) // TICK_SAMPLE, 1)
+    step = int(np.count_nonzero(kept)) // TICK_SAMPLE or 1
     sample = np.flatnonzero(kept[::step]) * step
     tick = _tick(price[sample], market.clock(times[sample])[0], notes)
     columns = {name: frame[name].to_numpy() for name in ("price", "bid", "ask") if name in frame}

@@ -9,7 +9,11 @@ from nsmm_jax.data.markets import DAY, HOUR, NANOSECONDS, TIME_UNITS
 
 # Seconds from 1979 to 2103. No count in one unit falls in the range of another, or of a date in digits.
 EPOCH_SECONDS = (3e8, 4.2e9)
-NOT_A_CLOCK = "is not a time of day"
+NOT_A_CLOCK = "is not a time of day, written like the others"
+UNIT_UNKNOWN = (
+    "could be a time in several units. Give time_unit: s, ms, us or ns after midnight, hhmmss, "
+    "or days for a spreadsheet's dates"
+)
 
 
 def integers(column: pa.Array) -> np.ndarray:
@@ -21,8 +25,7 @@ def colon_clock(text: pa.Array, written: pa.Array) -> np.ndarray:
     padding = pc.if_else(pc.equal(pc.find_substring(text, ":"), 1), "1970-01-01 0", "1970-01-01 ")
     stamp = pc.binary_join_element_wise(padding, text, "")
     if (parsed := cast(stamp, pa.timestamp("ns"))) is None:
-        # Excel dates a bare time in 1899; some regions write a decimal comma; SAS pads to ten digits.
-        stamp = pc.replace_substring_regex(stamp, r" (1899-12-3[01]|1900-01-01) ", " ")
+        # Some regions write a decimal comma, and some programs more than nine decimals.
         stamp = pc.replace_substring_regex(stamp, r"[.,](\d{1,9})\d*$", r".\1")
         parsed = strict_cast(stamp, pa.timestamp("ns"), written, NOT_A_CLOCK)
     return integers(parsed)
@@ -31,7 +34,7 @@ def colon_clock(text: pa.Array, written: pa.Array) -> np.ndarray:
 def packed_clock(text: pa.Array, written: pa.Array) -> np.ndarray:
     """From HHMMSS, then 0, 3, 6 or 9 more digits or a decimal fraction. The leading zero may be lost."""
     if (whole := cast(text, pa.int64())) is None:
-        seconds = _floats(text, written)
+        seconds = floats(text, written)
         packed, fraction = seconds.astype(np.int64), np.rint(seconds % 1 * NANOSECONDS).astype(np.int64)
     else:
         longest = pc.max(pc.binary_length(text)).as_py()
@@ -47,17 +50,14 @@ def counted_clock(text: pa.Array, unit: str | None) -> np.ndarray:
     """From a number that counts from midnight, or is packed; without a `unit`, whichever it can only be."""
     if unit == "hhmmss":
         return packed_clock(text, text)
-    counts = _floats(text, text)
+    counts = floats(text, text)
     if unit is None:
         may_be_packed = counts.max() < 240_000 and ((counts % 100 < 60) & (counts % 10_000 < 6_000)).all()
         if may_be_packed == (counts.max() < DAY) and counts.max() > 0:
-            problem = (
-                "could be a time in several units. Give time_unit: s, ms, us or ns after midnight, or hhmmss"
-            )
-            refuse(counts > 0, text, problem)
+            refuse(counts > 0, text, UNIT_UNKNOWN)
         return counted_clock(text, "hhmmss" if may_be_packed else "s")
     clock = counts * TIME_UNITS[unit]
-    refuse(~((clock >= 0) & (clock <= DAY * NANOSECONDS)), text, f"{NOT_A_CLOCK} in {unit} after midnight")
+    refuse(~((clock >= 0) & (clock <= DAY * NANOSECONDS)), text, f"is not a time in {unit} after midnight")
     return np.rint(clock).astype(np.int64)
 
 
@@ -77,7 +77,7 @@ def epoch(text: pa.Array, unit: str | None) -> np.ndarray:
         parts = pc.extract_regex(text, r"^(?P<whole>\d{1,19})(?:[.,](?P<fraction>\d*))?$")
         refuse(parts.is_null(), text, "is not a count since 1970 with all its digits")
         whole = strict_cast(parts.field("whole"), pa.int64(), text, "is too large for a time")
-        fraction = _floats(pc.binary_join_element_wise("0.", parts.field("fraction"), ""), text)
+        fraction = floats(pc.binary_join_element_wise("0.", parts.field("fraction"), ""), text)
     counts = integers(whole)
     extremes = np.array([counts.min(), counts.max()])
     units = np.full(2, TIME_UNITS[unit]) if unit in TIME_UNITS else epoch_units(extremes)
@@ -88,7 +88,7 @@ def epoch(text: pa.Array, unit: str | None) -> np.ndarray:
     return counts * units if fraction is None else counts * units + np.rint(fraction * units).astype(np.int64)
 
 
-def _floats(text: pa.Array, written: pa.Array) -> np.ndarray:
+def floats(text: pa.Array, written: pa.Array) -> np.ndarray:
     if (parsed := cast(text, pa.float64())) is None:
         parsed = strict_cast(pc.replace_substring(text, ",", "."), pa.float64(), written, "is not a time")
     return parsed.to_numpy(zero_copy_only=False)

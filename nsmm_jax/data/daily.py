@@ -7,7 +7,7 @@ import pandas as pd
 
 from nsmm_jax.data.files import read_files
 from nsmm_jax.data.options import FileOptions
-from nsmm_jax.data.sources import Paths
+from nsmm_jax.data.sources import Paths, describe_paths
 from nsmm_jax.runtime.errors import InputError
 
 
@@ -24,7 +24,9 @@ def read_daily(paths: Paths, **options: Any) -> pd.DataFrame:
     figures = frame[role].to_numpy()
     kept = np.isfinite(figures) & (is_return | (figures > 0))
     if not kept.any():
-        raise InputError(f"{paths} has no positive price and no return. Name the column with columns.")
+        raise InputError(
+            f"{describe_paths(paths)} has no positive price and no return. Name the column with columns."
+        )
     frame = frame.rename(columns={role: "return" if is_return else "price"})[kept]
     if "time" in frame:
         frame = _one_row_a_day(frame, paths)
@@ -45,7 +47,7 @@ def _one_row_a_day(frame: pd.DataFrame, paths: Paths) -> pd.DataFrame:
     frame = frame.assign(time=frame["time"].dt.tz_localize(None).dt.normalize())
     if (repeated := frame["time"].duplicated()).any():
         raise InputError(
-            f"{paths} has several rows on {frame['time'][repeated].iloc[0].date()}: it holds trades, "
-            "intraday bars or several series, not daily prices. Give one row a day."
+            f"{describe_paths(paths)} has several rows on {frame['time'][repeated].iloc[0].date()}: it "
+            "holds trades, intraday bars or several series, not daily prices. Give one row a day."
         )
     return frame

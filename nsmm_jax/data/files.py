@@ -41,7 +41,7 @@ def read_files(paths: Paths, kind: str, options: FileOptions) -> pd.DataFrame:
             markets.add(options.market or plan.layout.market)
             require_size(rows := rows + len(frame))
     if not frames:
-        where = some([str(source) for source in sources])
+        where = some(sources)
         if options.symbol is None:
             raise InputError(f"{where} has no rows. Check the query or export that made it.")
         known = list_symbols(paths, **vars(options))
@@ -76,8 +76,12 @@ def _for_kind(plan: Plan, kind: str, source: Source) -> Plan:
     has_quotes = {"bid", "ask"} <= roles.keys() or plan.layout is LOBSTER
     suits = {"trades": "price" in roles, "quotes": has_quotes, "daily": roles.keys() & ROLES["daily"].split()}
     if not suits[kind]:
-        holds = "bars or daily prices" if roles.keys() & {"close", "return"} else "trades"
-        holds = "quotes" if has_quotes else holds
+        signs = {
+            "quotes": has_quotes,
+            "bars or daily prices": roles.keys() & {"close", "return"},
+            "trades": "price" in roles,
+        }
+        holds = next((name for name, shown in signs.items() if shown), "other figures")
         advice = {
             "trades": "Give a file with a row for each trade, or name its price column with columns.",
             "quotes": "Give a file with a bid and an ask in each row.",

@@ -55,9 +55,9 @@ def infer_market(frame: pd.DataFrame) -> Market:
     regular = _share(seconds, US_STOCKS.opens_at, US_STOCKS.closes_at + 60)
     if regular < 0.98 and (daytime := _other_daytime_market(times)):
         return daytime
-    if regular >= 0.95 or (
-        _share(seconds, *EXTENDED_HOURS) >= 0.98 and not _trades_at_weekends(date, seconds)
-    ):
+    at_night = 1 - _share(seconds, *EXTENDED_HOURS)
+    few_strays = regular >= 0.75 and at_night * len(seconds) < 2.5
+    if regular >= 0.95 or few_strays or (at_night <= 0.02 and not _trades_at_weekends(date, seconds)):
         # An hour or two of a daytime tape cannot show that its market also trades at night.
         brief = np.ptp(date) == 0 and np.ptp(seconds) < 4 * HOUR and "price" in frame
         futures = brief and like_index_futures(thinned(frame["price"].to_numpy()), date[0])

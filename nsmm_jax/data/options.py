@@ -19,7 +19,7 @@ class FileOptions:
     zone: str | None = None  # of times that state none
     date: str | None = None  # of a file that holds only times of day
     day_first: bool | None = None
-    time_unit: str | None = None  # of numeric times: s, ms, us, ns or hhmmss
+    time_unit: str | None = None  # of numeric times: s, ms, us, ns, hhmmss or days
     time_format: str | None = None  # as for strptime
     price_scale: float | None = None  # the file's prices are divided by this
     decimal: str | None = None
@@ -31,8 +31,8 @@ class FileOptions:
             require_zone(self.zone)
         if self.market is not None:
             market_named(self.market)
-        if self.time_unit not in (None, *TIME_UNITS, "hhmmss"):
-            raise InputError(f"time_unit must be {', '.join(TIME_UNITS)} or hhmmss, not {self.time_unit!r}.")
+        if self.time_unit not in (None, *TIME_UNITS, "hhmmss", "days"):
+            raise InputError(f"time_unit must be s, ms, us, ns, hhmmss or days, not {self.time_unit!r}.")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal must be '.' or ',', not {self.decimal!r}.")
         if self.price_scale is not None and not 0 < self.price_scale < float("inf"):

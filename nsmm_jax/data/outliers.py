@@ -33,7 +33,8 @@ class Prints:
 def outside_quotes(prints: Prints, spreads: float) -> np.ndarray:
     """The rows over `spreads` spreads beyond the quotes. Quotes go bad too, so neighbours must agree."""
     price, bid, ask = prints.price, prints.bid, prints.ask
-    assert bid is not None and ask is not None
+    if bid is None or ask is None:
+        return np.arange(0)
     margin = np.maximum(spreads * (ask - bid), np.maximum(LEAST_RELATIVE * price, 2.5 * prints.tick))
     rows = np.flatnonzero((bid > 0) & (bid <= ask) & (np.maximum(price - ask, bid - price) > margin))
     distance, usual = _against_neighbours(prints, rows)

@@ -13,9 +13,7 @@ def best_quotes(quotes: pd.DataFrame, market: Market) -> pd.DataFrame:
     """After each of the venues' quotes, in time order, the best of those still standing that day."""
     if "venue" not in quotes:
         return quotes
-    venues, names = pd.factorize(quotes["venue"])
-    if len(names) < 2:
-        return quotes.drop(columns="venue")
+    venues, names = pd.factorize(quotes["venue"], use_na_sentinel=False)
     date = market.clock(nanoseconds(quotes["time"]))[0]
     day_ends = np.searchsorted(date, date, side="right")
     bid, ask = (quotes[side].where(quotes[side] > 0).to_numpy() for side in ("bid", "ask"))

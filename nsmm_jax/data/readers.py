@@ -13,7 +13,7 @@ from nsmm_jax.data.markets import DAY, FUTURES, FX, NANOSECONDS, Market, exchang
 from nsmm_jax.data.options import FileOptions
 from nsmm_jax.data.quotes import best_quotes, match_quotes
 from nsmm_jax.data.sessions import in_session
-from nsmm_jax.data.sources import Paths
+from nsmm_jax.data.sources import Paths, describe_paths
 from nsmm_jax.runtime.errors import InputError
 
 
@@ -74,7 +74,9 @@ def _clean_quotes(quotes: pd.DataFrame, market: Market | None) -> pd.DataFrame:
         counts[rule] = int(np.count_nonzero(bad & kept))
         kept &= ~bad
     if not kept.any():
-        raise InputError("No quote has a positive bid at or below its ask. Check the order of the columns.")
+        raise InputError(
+            "No quote has a positive bid at or below its ask. Check the columns and their order."
+        )
     quotes.attrs["removed"] = counts
     return quotes[kept].reset_index(drop=True)
 
@@ -87,12 +89,12 @@ def _split(options: dict[str, Any]) -> tuple[FileOptions, Rules]:
 def _as_filed(paths: Paths, quotes: Paths | pd.DataFrame | None, settings: FileOptions) -> pd.DataFrame:
     trades = read_files(paths, "trades", settings)
     if trades.empty:
-        raise InputError(f"{paths} holds orders or quotes, but no trades.")
+        raise InputError(f"{describe_paths(paths)} holds orders or quotes, but no trades.")
     ends = nanoseconds(trades["time"].iloc[[0, len(trades) // 2, -1]].dt.tz_localize(None))
     if not (ends % (DAY * NANOSECONDS)).any() and (trades["time"] == trades["time"].dt.normalize()).all():
         raise InputError(
-            f"{paths} has dates but no times of day: it holds daily prices, not trades. Give a file with a "
-            "row for each trade, or name its time column with columns."
+            f"{describe_paths(paths)} has dates but no times of day: it holds daily prices, not trades. "
+            "Give a file with a row for each trade, or name its time column with columns."
         )
     return _with_quotes(trades, quotes, settings)
 

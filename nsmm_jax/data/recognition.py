@@ -58,7 +58,8 @@ def recognise(source: Source, options: FileOptions, series: bool = False) -> Pla
         plan = _series(lines)
     if plan is None:
         first = next(line for line in lines if line.strip())
-        raise InputError(_unknown(source, f"starts {first[:100]!r}", options))
+        other_sheets = " If the table is on another sheet, give sheet." * source.is_workbook
+        raise InputError(_unknown(source, f"starts {first[:100]!r}", options) + other_sheets)
     rows = {
         number: row
         for number, line in enumerate(lines[plan.skip :], plan.skip)
@@ -131,17 +132,21 @@ def _has_numbers(cells: list[str]) -> bool:
 def _headed(lines: list[str], options: FileOptions) -> Plan | None:
     if _listed(options):
         return None
-    for number, delimiter in itertools.product(range(min(len(lines), MOST_TITLE_LINES)), DELIMITERS):
-        names, *below = (split(line, delimiter) for line in lines[number : number + 12])
+    # A title may mention dates and prices too. So blanks come last, and rows of its shape must follow.
+    shapes = itertools.product(range(min(len(lines), MOST_TITLE_LINES)), DELIMITERS)
+    for number, delimiter in sorted(shapes, key=lambda shape: shape[1] == BLANKS):
+        names = split(lines[number], delimiter)
         if len(names) < 2 or _has_numbers(names):
             continue
+        below = [split(line, delimiter) for line in lines[number + 1 : number + 12]]
         if below and names[0] == "Price" and below[0][:1] == ["Ticker"]:
             return _yfinance(names, below[0], options, delimiter, number)
         plan = _named(names, options)
-        # A title may mention dates and prices too, but rows of its shape do not follow it.
-        widths = [len(row) for row in below if _has_numbers(row)]
-        if _is_table(plan) and (delimiter != BLANKS or not widths or widths[0] - len(names) in (0, 1)):
-            return replace(plan, delimiter=delimiter, skip=number + 1)
+        widths = {len(row) - len(names) for row in below if _has_numbers(row)} or {0}
+        if _is_table(plan) and (widths & {0, 1} if delimiter == BLANKS else max(widths) > 1 - len(names)):
+            first = _first_row(lines, number, delimiter)  # joined files have headers part-way
+            has_rows_above = first < number and len(split(lines[first], delimiter)) == len(names)
+            return replace(plan, delimiter=delimiter, skip=first if has_rows_above else number + 1)
     return None
 
 
@@ -162,36 +167,48 @@ def _headless(lines: list[str], source: Source, options: FileOptions) -> Plan | 
             cells.pop()
         if lines[number].startswith("#") or not _has_numbers(cells):
             continue
+        first = _first_row(lines, number, delimiter)
         if listed:
             if len(cells) == len(listed):
-                return replace(_named(listed, options), delimiter=delimiter, skip=number)
+                return replace(_named(listed, options), delimiter=delimiter, skip=first)
             continue
-        above = [split(line, delimiter) for line in lines[:number]]
-        has_header = any(sum(map(bool, row)) >= len(cells) for row in above)
-        row = ",".join(cell.replace(",", ".") for cell in cells)
+        has_header = any(sum(map(bool, split(line, delimiter))) >= len(cells) for line in lines[:first])
+        row = ",".join(cell.replace(",", ".").removesuffix(".0") for cell in cells)
         for layout in [BY_NAME[options.layout]] if options.layout else LAYOUTS:
             # Under a header that was not understood, the order of the columns would be a guess.
             named = bool(options.layout or re.match(layout.file_name or "$", source.name, re.IGNORECASE))
             if re.fullmatch(layout.row, row) and (named or not (has_header or layout.needs_file_name)):
                 names = (layout.columns.split() + [""] * len(cells))[: len(cells)]
-                return replace(_named(names, options, layout), delimiter=delimiter, skip=number)
+                return replace(_named(names, options, layout), delimiter=delimiter, skip=first)
     return None
 
 
+def _first_row(lines: list[str], number: int, delimiter: str) -> int:
+    """Damaged rows just above the first good one are rows too, not titles."""
+    while number and re.match(rf'"?(\d|[A-Z]{{3}}/)[^a-z]*?{re.escape(delimiter)}', lines[number - 1]):
+        number -= 1
+    return number
+
+
 def _series(lines: list[str]) -> Plan | None:
-    """A table with one column of numbers, after a column of dates or row numbers if any."""
-    for number, (width, delimiter) in itertools.product(
-        range(min(len(lines), MOST_TITLE_LINES)), [*((2, mark) for mark in DELIMITERS), (1, "\t")]
-    ):
+    """A table with one column of numbers, apart from any dates and unnamed row numbers."""
+    shapes = [*((mark, 2) for mark in DELIMITERS), ("\t", 1)]
+    for number, (delimiter, fewest) in itertools.product(range(min(len(lines), MOST_TITLE_LINES)), shapes):
         cells = split(lines[number], delimiter)
-        if len(cells) != width or not re.fullmatch(N, cells[-1].replace(",", ".")):
-            continue
-        header = split(lines[number - 1], delimiter) if number else []
-        dated = width == 2 and readings(cells[0]) != (None, None)
-        if dated or width == 1 or (cells[0].isdecimal() and len(header) == 2 and not header[0]):
-            role = "return" if "ret" in "".join(header[-1:]).lower() else "value"
-            roles = {role: width - 1} | ({"date": 0} if dated else {})
-            return Plan(GENERIC, roles, ("",) * width, delimiter, number)
+        first = _first_row(lines, number, delimiter)
+        header = split(lines[first - 1], delimiter) if first else []
+        header = header if len(header) == len(cells) else ["?"] * len(cells)
+        dates = [at for at, cell in enumerate(cells) if readings(cell) != (None, None)]
+        numbers = [
+            at for at, cell in enumerate(cells) if header[at] and re.fullmatch(N, cell.replace(",", "."))
+        ]
+        numbers = [at for at in numbers if at not in dates[:1]]
+        is_prose = delimiter == BLANKS and len(cells) > len(dates) + 1
+        is_title = not dates and not _has_numbers(cells[:1])
+        if len(cells) >= fewest and len(numbers) == 1 and not (is_prose or is_title):
+            role = "return" if "ret" in header[numbers[0]].lower() else "value"
+            roles = {role: numbers[0]} | ({"date": dates[0]} if dates else {})
+            return Plan(GENERIC, roles, ("",) * len(cells), delimiter, first)
     return None
 
 

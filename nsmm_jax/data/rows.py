@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from nsmm_jax.data import cells
 from nsmm_jax.data.blocks import Block, parse
-from nsmm_jax.data.codes import is_correction
+from nsmm_jax.data.codes import SIDES, is_correction
 from nsmm_jax.data.layouts import HEADERS, plain
 from nsmm_jax.data.options import FileOptions
 from nsmm_jax.data.recognition import Plan
@@ -62,7 +62,7 @@ class RowReader:
         with _in_columns(TIMES):
             when = {role: _array(table, role) for role in TIMES if role in self.plan.roles}
             times = stamps(when, self.options, self.decimal) if when else None
-        with _in_columns(NUMBERS):
+        with _in_columns(NUMBERS + LABELS):
             return Rows(times, self._numbers(table) | self._labels(table))
 
     def _without_remarks(self, table: pa.Table) -> pa.Table:
@@ -83,7 +83,7 @@ class RowReader:
         others = table.filter(dropped)
         headers = {plain(self.plan.names[roles[key]]), *HEADERS[key].split()} - {""}
         is_remark = cells.by_text(
-            _array(others, key), lambda text: plain(text) in headers or text[:2] == "# "
+            _array(others, key), lambda text: plain(text) in headers or text.startswith(("# ", "```"))
         )
         is_blank = np.all([cells.by_text(_array(others, role), "".__eq__) for role in keys], axis=0)
         dropped[dropped] = is_remark | is_blank
@@ -109,12 +109,21 @@ class RowReader:
             labels["conditions"] = cells.labels(_array(table, "conditions"), layout.conditions)
         meanings = {
             "correction": is_correction,
-            "side": lambda text: np.int8(layout.sides.get(text.lower(), 0)),
-            "action": lambda text: not layout.trade_actions or text in layout.trade_actions,
+            "side": self._side,
+            "action": lambda text: (
+                not layout.trade_actions or text.removesuffix(".0") in layout.trade_actions
+            ),
         }
         return labels | {
             role: cells.by_text(_array(table, role), meanings[role]) for role in roles.keys() & meanings
         }
+
+    def _side(self, text: str) -> np.int8:
+        sides = self.plan.layout.sides
+        side = sides.get(text.lower().removesuffix(".0"), 0)
+        if not side and sides is not SIDES:  # these vendors always give one
+            raise cells.BadCell(text, "is not a side")
+        return np.int8(side)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
+from nsmm_jax.data.frames import some
 from nsmm_jax.data.options import FileOptions
 from nsmm_jax.runtime.errors import InputError
 
@@ -52,6 +53,10 @@ class Source:
     def is_parquet(self) -> bool:
         return self.name.lower().endswith((".parquet", ".pq"))
 
+    @property
+    def is_workbook(self) -> bool:
+        return self.name.lower().endswith(EXCEL)
+
     def beside(self, name: str) -> "Source | None":
         """The file of that name in the same folder, if there is one."""
         if self.member is None:
@@ -72,7 +77,7 @@ class Source:
     @contextmanager
     def open_text(self, options: FileOptions) -> Iterator[IO[str]]:
         with self.open_bytes() as raw:
-            if self.name.lower().endswith(EXCEL):
+            if self.is_workbook:
                 yield io.StringIO(_sheet_as_csv(self, raw.read(), options.sheet), newline="")
                 return
             stream = _databento_as_csv(self, raw) if self.name.lower().endswith(DATABENTO) else raw
@@ -93,6 +98,10 @@ def find_sources(paths: Paths) -> list[Source]:
     if not files:
         raise InputError("No file was given.")
     return [source for file in files.values() for source in _members(file)]
+
+
+def describe_paths(paths: Paths) -> str:
+    return str(paths) if isinstance(paths, str | os.PathLike) else some(list(paths))
 
 
 def _expand(path: Path) -> list[Path]:
@@ -136,7 +145,8 @@ def _sheet_as_csv(source: Source, workbook: bytes, sheet: str | int) -> str:
         )
         return cells.to_pandas().to_csv(header=False, index=False)
     except fastexcel.FastExcelError as error:
-        raise InputError(f"{source}: sheet {sheet!r} cannot be read ({error}).") from error
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{source} is damaged or has no sheet {sheet!r}: {cause}.") from error
 
 
 def _databento_as_csv(source: Source, raw: IO[bytes]) -> IO[bytes]:

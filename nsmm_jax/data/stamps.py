@@ -22,6 +22,7 @@ WRITTEN = (
     r" ?(?P<half>[AaPp][Mm])? ?(?P<zone>[A-Z]{1,5}|(?:GMT|UTC)?[-+]\d\d(?::?\d\d)?)?$"
 )
 ZONED_MIDNIGHT = r"[ T]00:00:00[-+]\d\d:?\d\d$"  # how a date comes back from a zone-aware index
+SERIAL_DAY, SERIAL_ZERO = r"\d{5}(\.0)?", np.datetime64("1899-12-30")  # a spreadsheet's count of days
 # Digits run together, by their count: the width of the date, and the unit of the rest.
 RUN_TOGETHER = {11: (6, "s"), 12: (8, "hhmm"), 14: (8, "hhmmss"), 17: (8, "hhmmss")}
 
@@ -59,10 +60,23 @@ def stamps(columns: Mapping[str, pa.Array], options: FileOptions, decimal: str |
             raise BadCell("", f"is a missing {role}. Mend or remove the row")
     if "time" in columns:
         found = _from_one_column(columns["time"], options)
+        is_count = found.basis is Basis.MIDNIGHT and re.fullmatch(r"\d{5}[.,]\d+", str(columns["time"][0]))
+        if is_count and not ("date" in columns or options.date or options.time_unit):
+            raise BadCell(str(columns["time"][0]), clocks.UNIT_UNKNOWN)  # seconds, or a spreadsheet's days
     elif "hour" in columns:
         found = Stamps(_from_parts(columns, decimal), Basis.MIDNIGHT)
+    elif re.fullmatch(SERIAL_DAY, str(columns["date"][0])):
+        return _dates(columns["date"], columns["date"], options)
     else:
         return _from_one_column(columns["date"], options)
+    # Excel, pandas and R give a bare time of day a date in 1899, 1900 or 1970.
+    if (
+        found.basis is Basis.LOCAL
+        and found.day_first is None
+        and found.times.max() < DAY * NANOSECONDS
+        and "date" in columns
+    ):
+        found = Stamps(found.times % (DAY * NANOSECONDS), Basis.MIDNIGHT)
     if found.basis is Basis.MIDNIGHT and "date" in columns:
         return _dates(columns["date"], columns["date"], options).plus(found.times)
     return found
@@ -98,16 +112,16 @@ def _from_one_column(column: pa.Array, options: FileOptions) -> Stamps:
         return Stamps(clocks.integers(column.cast(pa.duration("ns"))), Basis.MIDNIGHT)
     if pa.types.is_floating(column.type):  # as text it would have an exponent
         column = column.cast(pa.decimal128(28, 9 if pc.max(column).as_py() < DAY else 6), safe=False)
-    if pa.types.is_integer(column.type) and not (options.time_format or options.time_unit):
-        if clocks.epoch_units(clocks.integers(column[:1]))[0]:
-            return Stamps(clocks.epoch(column, None), Basis.EPOCH)
+    is_count = pa.types.is_integer(column.type) and not (options.time_format or options.time_unit)
+    if is_count and clocks.epoch_units(clocks.integers(column[:1]))[0]:
+        return Stamps(clocks.epoch(column, None), Basis.EPOCH)
     text = as_text(column)
     first = text[0].as_py()
     if options.time_format:
         return _formatted(text, options.time_format)
     if re.fullmatch(r"\d+([.,]\d*)?([eE]\+?\d+)?", first):
         return _numeric(text, first, options)
-    if re.match(r"(1899-12-3[01] )?\d\d?:", first):
+    if re.match(r"\d\d?:", first):
         return Stamps(_clock(text, text), Basis.MIDNIGHT)
     if re.search(ZONED_MIDNIGHT, first) and pc.all(pc.match_substring_regex(text, ZONED_MIDNIGHT)).as_py():
         return _dates(pc.replace_substring_regex(text, ZONED_MIDNIGHT, ""), text, options)
@@ -141,6 +155,10 @@ def _formatted(text: pa.Array, time_format: str) -> Stamps:
 
 def _numeric(text: pa.Array, first: str, options: FileOptions) -> Stamps:
     count, unit = float(first.replace(",", ".")), options.time_unit
+    if unit == "days":
+        milliseconds = np.rint((clocks.floats(text, text) + SERIAL_ZERO.astype(int)) * DAY * 1_000)
+        refuse(~(np.abs(milliseconds) < 9e12), text, "is not a spreadsheet's date")
+        return Stamps(milliseconds.astype(np.int64) * TIME_UNITS["ms"])
     if unit is None and re.fullmatch(r"(19|20)\d{6}(\.0)?", first) and readings(first)[0] is not None:
         return _dates(text, text, options)
     if unit is None and len(first) in RUN_TOGETHER and first.isdecimal():
@@ -204,8 +222,13 @@ def _offset(zone: str) -> float:
     return 0.0 if zone in ("Z", "UTC", "GMT") else np.nan
 
 
+def _from_serial_day(text: str) -> str:
+    return str(SERIAL_ZERO + np.timedelta64(int(text[:5]), "D"))
+
+
 def _dates(column: pa.Array, written: pa.Array, options: FileOptions) -> Stamps:
     texts, rows = distinct(column)
+    texts = [_from_serial_day(text) if re.fullmatch(SERIAL_DAY, text) else text for text in texts]
     pairs = [
         [NO_TIME if day is None else day * DAY * NANOSECONDS for day in readings(text)] for text in texts
     ]

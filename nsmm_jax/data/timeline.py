@@ -53,7 +53,8 @@ class Timeline:
             return pd.DatetimeIndex(times.view("datetime64[ns]")).tz_localize(zone, ambiguous="infer").array
         except Exception as error:  # pandas 2 raises pytz's own errors here
             raise InputError(
-                f"{self.source} has times that a clock change in {zone} skips or repeats ({error}). Check the zone."
+                f"{self.source} has times that a clock change in {zone} skips or repeats "
+                f"({error}). Check the zone."
             ) from error
 
     def _in_one_order(self) -> np.ndarray:
