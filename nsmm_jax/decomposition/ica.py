@@ -17,6 +17,8 @@ LEAST_CURVATURE = 0.05
 LARGEST_STEP = 0.3
 # Inputs whose correlation matrix has a smaller determinant are not three different signals.
 LEAST_DETERMINANT = 1e-8
+# An input with a smaller sd is the rounding error of a log price.
+LEAST_SD = 1e-14
 CONVERGED, NOT_CONVERGED, DEGENERATE = range(3)
 
 
@@ -96,7 +98,7 @@ def unmix(inputs: Array, anchor: Array, max_steps: Array) -> Network:
     sd = jnp.sqrt(jnp.mean(centred**2, axis=1))
     standard = centred / jnp.where(sd > 0, sd, 1.0)[:, None]
     correlation = standard @ standard.T / inputs.shape[1]
-    usable = jnp.linalg.det(correlation) > LEAST_DETERMINANT
+    usable = (jnp.linalg.det(correlation) > LEAST_DETERMINANT) & (sd.min() > LEAST_SD)
     learnt = learn(standard, correlation, anchor, jnp.where(usable, max_steps, 0))
     status = jnp.where(usable, jnp.where(learnt.error <= TOLERANCE, CONVERGED, NOT_CONVERGED), DEGENERATE)
     weights = sd[:, None] * name_outputs(learnt.weights, correlation) / sd

@@ -11,7 +11,7 @@ from nsmm_jax.decomposition.pipeline import COMPONENTS, Separation
 from nsmm_jax.runtime.errors import InputError
 
 PAIRS = list(itertools.combinations(range(3), 2))
-TINY = 1e-200  # makes a constant independent of everything, where 0 / 0 would be
+TINY = 1e-100  # makes a constant independent of everything, where 0 / 0 would be
 STATISTICS = ["rho", "gamma_13", "gamma_22", "gamma_31"]
 
 

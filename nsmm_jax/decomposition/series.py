@@ -8,7 +8,7 @@ import pandas as pd
 from nsmm_jax.decomposition.windows import LEAST_TICKS
 from nsmm_jax.runtime.errors import InputError
 
-MOST_TICKS = 50_000_000
+MOST_TICKS = 20_000_000
 
 
 class Ticks(NamedTuple):

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.threads import map_in_threads
 
 LEAST_TICKS = 32
@@ -55,6 +56,8 @@ class Windows:
     @classmethod
     def trailing(cls, ticks: int, size: int) -> "Windows":
         """Each window serves the ticks that follow it. The first knows one tick, and the next few double."""
+        if ticks <= LEAST_TICKS:
+            raise InputError(f"The causal mode starts after {LEAST_TICKS} ticks: give a longer period.")
         overlap = int(size * OVERLAP)
         doubling = LEAST_TICKS * 2 ** np.arange(size.bit_length())
         ends = np.concatenate([doubling[doubling < min(size, ticks)], np.arange(size, ticks, size)])

@@ -28,7 +28,7 @@ def assert_sound(result):
     assert components[PARTS[1:]].abs().max().max() <= 3 * np.ptp(components["log_price"])
 
 
-@given(st.integers(32, 4000), st.sampled_from(METHODS), st.booleans(), st.sampled_from([0.0, 1e-5, 1e-3]))
+@given(st.integers(33, 4000), st.sampled_from(METHODS), st.booleans(), st.sampled_from([0.0, 1e-5, 1e-3]))
 def test_components_cover_every_tick_and_add_up(ticks, method, causal, noise_sd):
     quotes = simulate_quotes(ticks, seed=ticks, noise_sd=noise_sd).set_axis(np.arange(ticks) * 3)
     result = decompose(quotes, method=method, causal=causal)
@@ -39,7 +39,7 @@ def test_components_cover_every_tick_and_add_up(ticks, method, causal, noise_sd)
     assert_sound(result)
 
 
-@given(st.integers(32, 3000), st.integers(32, 700), st.sampled_from([Windows.centred, Windows.trailing]))
+@given(st.integers(33, 3000), st.integers(32, 700), st.sampled_from([Windows.centred, Windows.trailing]))
 def test_cutting_and_joining_gives_the_series_back(ticks, size, layout):
     windows, series = layout(ticks, size), np.sqrt(np.arange(ticks))
     assert np.array_equal(windows.join(windows.served(series, np.arange(len(windows.starts)))), series)
@@ -90,7 +90,7 @@ def test_references_are_the_papers():
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("known", [32, 100, 1024, 1025, 1100, 3333])
+@pytest.mark.parametrize("known", [33, 100, 1024, 1025, 1100, 3333])
 def test_the_causal_mode_uses_no_later_tick(method, known):
     def outputs(quotes):
         result = decompose(quotes, method=method, causal=True)
@@ -161,6 +161,7 @@ def test_crossed_quotes_and_unconverged_windows_are_reported():
         (QUOTES[:31], {}, "longer period"),
         (QUOTES.assign(bid=QUOTES["bid"].mask(QUOTES.index == 9, 0)), {}, "position 9"),
         (QUOTES.assign(ask=np.nan), {}, "positive number"),
+        (QUOTES[:32], {"causal": True}, "longer period"),
         (QUOTES[::-1], {}, "out of order"),
         (QUOTES.assign(time=1), {}, "to_datetime"),
         (QUOTES.drop(columns="ask"), {}, "Name the columns"),

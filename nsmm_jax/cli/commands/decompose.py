@@ -14,30 +14,18 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_reading_arguments(parser, "quotes")
-    add = parser.add_argument
-    add("--trades", action="store_true", help="read trade prices instead of quotes")
-    add(
-        "--method",
-        default="sharpened",
-        choices=["sharpened", "paper", "references"],
-        help="(default: %(default)s)",
-    )
+    parser.add_argument("--trades", action="store_true", help="read trade prices instead of quotes")
+
+    add = parser.add_argument_group("decomposing").add_argument
+    add("--method", default="sharpened", help="sharpened (default), paper or references")
     add("--causal", action="store_true", help="use no later tick, as a forecast needs")
     add("--window", type=int, default=1024, help="ticks in a window (default: %(default)s)")
-    add(
-        "--decay",
-        type=float,
-        default=0.9,
-        help="share of a surprise left a tick later (default: %(default)s)",
-    )
+    add("--decay", type=float, default=0.9, help="surprise left after a tick (default: %(default)s)")
     add("--max-gap", default="1h", help="a longer pause is a closed market (default: %(default)s)")
     add("--ica-steps", type=int, default=200, help="most learning steps in a window (default: %(default)s)")
-    add(
-        "--null",
-        type=int,
-        metavar="N",
-        help="test the autocorrelations against N random walks with noise, such as 40",
-    )
+
+    add = parser.add_argument_group("evidence and output").add_argument
+    add("--null", type=int, metavar="N", help="test autocorrelations against N random walks, such as 40")
     add("--seed", type=int, default=0, help="of those random walks (default: %(default)s)")
     add("--against-nsmm", action="store_true", help="read trades, fit the NSMM and compare with its value")
     add("--out", type=Path, metavar="FOLDER", help="write the components, the tables and the figures here")
