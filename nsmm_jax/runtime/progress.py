@@ -11,9 +11,12 @@ T = TypeVar("T")
 QUIET_SECONDS = 2.0
 
 
+def progress_bar(label: str | None, total: int | None, items: Iterable[T] | None = None) -> tqdm:
+    """A bar on standard error, shown in a terminal or notebook if there is a `label`."""
+    hidden = label is None or not (sys.stderr.isatty() or "ipykernel" in sys.modules)
+    return tqdm(items, desc=label, total=total, delay=QUIET_SECONDS, leave=False, disable=hidden)
+
+
 def progress(items: Iterable[T], label: str | None, total: int | None = None) -> Iterable[T]:
-    """Iterate over `items`, with a bar on standard error in a terminal or notebook."""
-    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-    if label is None or not watched:
-        return items
-    return tqdm(items, desc=label, total=total, delay=QUIET_SECONDS, leave=False)
+    """Iterate over `items` with a progress bar."""
+    return progress_bar(label, total, items)

@@ -1,12 +1,14 @@
 """Independent calls of compiled code, spread over the cores."""
 
+import itertools
 import os
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from nsmm_jax.runtime.precision import float64
-from nsmm_jax.runtime.progress import progress
+from nsmm_jax.runtime.progress import progress, progress_bar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -32,3 +34,30 @@ def map_in_threads(function: Callable[[T], R], items: Iterable[T], label: str | 
             return list(progress(pool.map(work, items), label, total=len(items)))
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def run_in_threads(
+    jobs: Iterable[Iterable[object]], label: str | None = None, steps: int | None = None
+) -> None:
+    """Exhaust each job, a generator that pauses often. Ctrl-C stops them all at the next pause.
+
+    The progress bar counts pauses, of which there are `steps` in all.
+    """
+    stopped, jobs = threading.Event(), list(jobs)
+    with progress_bar(label, steps) as bar:
+
+        @float64
+        def exhaust(job: Iterable[object]) -> None:
+            for _ in itertools.takewhile(lambda _: not stopped.is_set(), job):
+                bar.update()
+
+        if len(jobs) == 1:
+            return exhaust(jobs[0])
+        with ThreadPoolExecutor(cores()) as pool:
+            try:
+                for _ in pool.map(exhaust, jobs):
+                    pass
+            finally:
+                stopped.set()
+                pool.shutdown(cancel_futures=True)
+    return None

@@ -1,0 +1,13 @@
+from . import volatility as volatility
+from .data import clean_trades as clean_trades
+from .data import read_daily as read_daily
+from .data import read_quotes as read_quotes
+from .data import read_trades as read_trades
+from .decomposition import decompose as decompose
+from .inference.fit import fit as fit
+from .inference.pure import arrays as arrays
+from .inference.pure import log_likelihood as log_likelihood
+from .inference.pure import sample as sample
+from .inference.result import Fit as Fit
+from .models.simulation import simulate as simulate
+from .runtime.errors import InputError as InputError

@@ -1,0 +1,39 @@
+"""Estimate value, volatility and trading costs from a file of trades."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+from nsmm_jax.cli.options import add_fit_arguments, fit_options, numbers
+from nsmm_jax.cli.reading import add_reading_arguments, cleaning_line, read
+
+if TYPE_CHECKING:
+    from nsmm_jax.runtime.display import Result
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_fit_arguments(parser)
+    add_reading_arguments(parser, "trades")
+    parser.add_argument("--buckets", type=numbers, metavar="SIZES", help="upper limits, such as 100,500,1000")
+    parser.add_argument("--fractions", action="store_true", help="also show the prices' fractional parts")
+    parser.add_argument("--values", metavar="CSV", help="write the value and spread at each trade")
+    parser.add_argument("--running", metavar="CSV", help="write the estimates as trades arrive")
+
+
+def run(args: argparse.Namespace) -> Result:
+    from nsmm_jax.cli.printout import Printout
+    from nsmm_jax.inference.fit import fit
+    from nsmm_jax.inference.tables import SIZE_BUCKETS
+
+    trades = read(args, "trades")
+    result, tables = fit(trades, **fit_options(args)), {}
+    if "size" in trades:
+        tables["spreads_by_size"] = result.spreads(args.buckets or SIZE_BUCKETS).assign(unit="currency")
+    if args.fractions:
+        tables["fractional_parts"] = result.fractions()
+    if args.values:
+        result.values().to_csv(args.values, index=False)
+    if args.running:
+        result.running().to_csv(args.running)
+    return Printout.of(result, tables, cleaning_line(trades))

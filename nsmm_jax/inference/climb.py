@@ -1,0 +1,95 @@
+"""Newton's method for the posterior's peak, with derivatives from one pass over a star of nodes."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+LONGEST_ARM = 0.4  # finite differences stay this local, in coordinates
+LONGEST_STEP = 1.5
+WIDEST_SD = 3.0
+MOST_STEPS = 60
+
+
+class Peak(NamedTuple):
+    """A normal approximation, in coordinates."""
+
+    point: np.ndarray
+    covariance: np.ndarray
+
+    @property
+    def sd(self) -> np.ndarray:
+        return np.sqrt(np.diag(self.covariance))
+
+    def arms(self, sds: float = 1.0, longest: float = LONGEST_ARM) -> np.ndarray:
+        """[arm, axis]: `sds` standard deviations along each principal axis."""
+        variances, axes = np.linalg.eigh(self.covariance)
+        return (axes * np.minimum(sds * np.sqrt(variances), longest)).T
+
+
+def star(point: np.ndarray, arms: np.ndarray) -> np.ndarray:
+    """The centre, each arm added, then each arm subtracted."""
+    return np.concatenate([point[None], point + arms, point - arms])
+
+
+def differences(at_star: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """[arm, ...]: the slope and the downward curvature along each arm, from values at a `star`."""
+    up, down = np.split(at_star[1:], 2)
+    return (up - down) / 2, 2 * at_star[0] - up - down
+
+
+def newton_step(
+    point: np.ndarray, arms: np.ndarray, binned: np.ndarray, log_prior: np.ndarray
+) -> tuple[Peak, float]:
+    """The peak of the local quadratic, and its distance in standard deviations.
+
+    `binned` is the log-likelihood [star node, bin of trades]. A star measures curvature along its
+    arms only; how they interact comes from the correlation of the bins' scores.
+    """
+    scores, bends = differences(binned)
+    prior_slope, prior_bend = differences(log_prior)
+    centred = scores - scores.mean(axis=1, keepdims=True)
+    # A few bins with jumps must not decide the correlation.
+    most = 4 * np.quantile(np.abs(centred), 0.8, axis=1, keepdims=True) + 1e-12
+    centred /= np.maximum(np.abs(centred / most).max(axis=0), 1)
+    information = centred @ centred.T + 1e-12 * np.eye(len(arms))
+    spread = np.diag(information)
+    bend = np.maximum(bends.sum(axis=1), 0.02 * spread)
+    trust = binned.shape[1] / (binned.shape[1] + len(arms))
+    correlation = trust * information / np.sqrt(np.outer(spread, spread)) + (1 - trust) * np.eye(len(arms))
+    least = np.square(arms).sum(axis=1) / WIDEST_SD**2
+    hessian = correlation * np.sqrt(np.outer(bend, bend)) + np.diag(np.maximum(prior_bend, least))
+    slope, inverse = scores.sum(axis=1) + prior_slope, np.linalg.inv(hessian)
+    return Peak(point + arms.T @ inverse @ slope, arms.T @ inverse @ arms), float(
+        np.sqrt(slope @ inverse @ slope)
+    )
+
+
+def climb(
+    log_likelihood: Callable[[np.ndarray], np.ndarray],
+    log_prior: Callable[[np.ndarray], np.ndarray],
+    start: Peak,
+    sds: float,
+    coordinates: float = 0.0,
+) -> Peak:
+    """Climb until the next step is under `sds` standard deviations or `coordinates` on every axis."""
+    point, best, best_height, peak = start.point, start, -np.inf, start
+    for _ in range(MOST_STEPS if len(point) else 0):
+        arms = peak.arms()
+        nodes = star(point, arms)
+        binned, prior = log_likelihood(nodes), log_prior(nodes)
+        height = binned[0].sum() + prior[0]
+        if height < best_height - 0.1:
+            point = (best.point + point) / 2
+            if np.all(np.abs(point - best.point) < sds * best.sd):
+                return best
+            continue
+        peak, distance = newton_step(point, arms, binned, prior)
+        best, best_height, step = Peak(point, peak.covariance), height, peak.point - point
+        near = distance < sds or np.all(
+            np.abs(step) < np.maximum(coordinates, sds * peak.sd) * (coordinates > 0)
+        )
+        if near and np.abs(step).max() < LONGEST_STEP:
+            return peak
+        point = point + step * min(1.0, LONGEST_STEP / np.abs(step).max())
+    return best

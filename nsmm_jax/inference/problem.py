@@ -1,0 +1,91 @@
+"""A tape's likelihood as a function of the free parameters, and the search for its peak."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nsmm_jax.inference.climb import Peak, climb
+from nsmm_jax.inference.space import Space
+from nsmm_jax.lattice.course import Course
+from nsmm_jax.lattice.guide import DEPTH
+from nsmm_jax.lattice.passes import Passes, Query
+from nsmm_jax.models.base import Trades
+
+SAMPLE_PIECES = 16
+FIRST_SAMPLE = 2048  # trades for each pair of parameters
+REPLAN_DISTANCE = 0.25
+FINEST_START = 1 / 8
+
+
+class Problem:
+    """Evaluates points of `space` on `trades`, with windows planned around `peak`."""
+
+    def __init__(self, space: Space, trades: Trades, peak: Peak) -> None:
+        self.space, self.trades = space, trades
+        self.size = len(trades["price"])
+        self.plan(peak)
+
+    def plan(self, peak: Peak) -> None:
+        self.planned_at = peak.point
+        self.guides = self.space.params(np.stack([peak.point, peak.point + np.minimum(2 * peak.sd, 0.7)]))
+        course = Course.planned(self.space.model, self.trades, self.guides)
+        self.passes = Passes(course, least_bins=max(24, 2 * len(self.space) ** 2))
+
+    def follow(self, peak: Peak) -> None:
+        """Plan again if `peak` has left the plan behind."""
+        if np.any(np.abs(peak.point - self.planned_at) > REPLAN_DISTANCE):
+            self.plan(peak)
+
+    def coarse_cell(self) -> float:
+        """A power of two near the value's typical step: coarser lattices are too far off to extrapolate."""
+        model, plan = self.space.model, self.passes.course.plan
+        rows = slice(None, None, -(-self.size // 4096))
+        step = np.sqrt(np.mean(np.square(plan.reach[rows]))) / DEPTH
+        cell = max(1.1 * step, FINEST_START, np.median(plan.margin[rows]) / 32)
+        return float(min(2 ** np.round(np.log2(cell)), model.widest_cell))
+
+    def evaluate(self, requests: Sequence[tuple[np.ndarray, float]]) -> list[np.ndarray]:
+        """[point, bin, field of Reading] for each request's points and cell."""
+        return self.passes([Query(self.space.params(points), cell) for points, cell in requests])
+
+    def climb(self, peak: Peak, sds: float, coordinates: float = 0.0) -> Peak:
+        """Climb from `peak` on the first lattice that is finer than the coarse one."""
+        cell = self.coarse_cell() / 2
+
+        def log_likelihood(points: np.ndarray) -> np.ndarray:
+            nonlocal cell
+            if np.any(np.abs(points[0] - self.planned_at) > 4 * REPLAN_DISTANCE):
+                self.plan(Peak(points[0], peak.covariance))
+                cell = self.coarse_cell() / 2
+            return self.evaluate([(points, cell)])[0][..., 0]
+
+        return climb(log_likelihood, self.space.log_prior, peak, sds, coordinates)
+
+
+def find_peak(space: Space, trades: Trades, sds: float, coordinates: float = 0.0) -> tuple[Problem, Peak]:
+    """The problem for these trades, and its peak to within `sds` or `coordinates`."""
+    peak = _rough_peak(space, trades)
+    problem = Problem(space, trades, peak)
+    peak = problem.climb(peak, sds, coordinates)
+    problem.follow(peak)
+    return problem, peak
+
+
+def _rough_peak(space: Space, trades: Trades) -> Peak:
+    """A start for the climb on the whole tape: the peak for samples of it, each 16 times the last."""
+    size, sample = len(trades["price"]), FIRST_SAMPLE * max(len(space) // 2, 2)
+    peak = Peak(space.start(trades), np.eye(len(space)) * 0.2**2)
+    while 2 * sample < size and len(space):
+        peak = Problem(space, spread_sample(trades, sample), peak).climb(peak, 1.0)
+        peak = Peak(peak.point, peak.covariance * sample / min(size, 16 * sample))
+        sample *= 16 if 64 * sample < size else size
+    return peak
+
+
+def spread_sample(trades: Trades, size: int) -> Trades:
+    """Evenly spaced pieces of the tape, each opening like a day."""
+    length = size // SAMPLE_PIECES
+    starts = ((np.arange(SAMPLE_PIECES) + 0.5) / SAMPLE_PIECES * (len(trades["price"]) - length)).astype(int)
+    sample = {name: values[(starts[:, None] + np.arange(length)).ravel()] for name, values in trades.items()}
+    sample["opens"][::length] = True
+    return sample

@@ -1,0 +1,99 @@
+"""The model as pure JAX functions, for `jit`, `vmap` and `grad`. Use them with 64-bit floats on."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import pandas as pd
+from jax import Array
+
+from nsmm_jax.data import prepare
+from nsmm_jax.lattice import likelihood
+from nsmm_jax.lattice.course import CAPACITIES, LOW_PRICE
+from nsmm_jax.lattice.step import Layout
+from nsmm_jax.models import model_named
+from nsmm_jax.models.base import Model, Params, Trades
+from nsmm_jax.runtime.errors import InputError
+from nsmm_jax.runtime.precision import require_float64
+
+
+@functools.partial(
+    jax.tree_util.register_dataclass, data_fields=["trades"], meta_fields=["model", "tick", "anchors"]
+)
+@dataclasses.dataclass(frozen=True)
+class Arrays:
+    """A tape as a JAX pytree: `trades` holds each covariate, with prices in ticks and gaps in years."""
+
+    trades: Trades
+    model: Model
+    tick: float
+    anchors: int
+
+    @property
+    def price(self) -> Array:
+        """In the tape's currency."""
+        return self.trades["price"] * self.tick
+
+
+def arrays(
+    trades: pd.DataFrame, model: str = "nsmm", *, hierarchy: Sequence[int] | None = None, **tape_options: Any
+) -> Arrays:
+    """`trades` for the pure functions. `tick`, `market` and `join_days` are as for `fit`."""
+    tape = prepare(trades, **tape_options)
+    chosen = model_named(model).for_tick(tape.tick, hierarchy)
+    return Arrays(
+        chosen.covariates(tape), chosen, tape.tick, 2 if tape.price.min() / tape.tick < LOW_PRICE else 1
+    )
+
+
+def log_likelihood(params: Mapping[str, Any], tape: Arrays, cells_per_tick: float = 8) -> Array:
+    """log P(prices | params), given each day's first trade. It is differentiable in `params`.
+
+    `params` holds scalars by name, like `Fit.params`; μ and clustering weights are 0 unless given. The
+    result is extrapolated from `cells_per_tick` and half as many. Impossible parameters give −∞.
+    """
+    require_float64("log_likelihood")
+    if cells_per_tick * tape.model.widest_cell < 2 or not math.log2(cells_per_tick).is_integer():
+        raise InputError(f"cells_per_tick must be a power of two, such as 8, not {cells_per_tick!r}.")
+    layout = Layout(tape.model, CAPACITIES[0], tape.anchors)
+    return _log_likelihood(layout, 1 / cells_per_tick, _complete(params, tape), tape.trades)
+
+
+def sample(key: Array, params: Mapping[str, Any], tape: Arrays) -> tuple[Arrays, Array]:
+    """New prices at the times of `tape`, starting from its first price, and the true values."""
+    require_float64("sample")
+    value, price = tape.model.sample(key, _complete(params, tape), tape.trades, tape.trades["price"][0])
+    return dataclasses.replace(tape, trades=tape.model.with_prices(tape.trades, price)), value * tape.tick
+
+
+def _complete(params: Mapping[str, Any], tape: Arrays) -> Params:
+    model = tape.model
+    optional = [
+        name for name in ("mu", *model.clustering_names) if name != "mu" or name in model.parameters()
+    ]
+    defaults = dict.fromkeys(optional, 0.0) | model.constants(tape.trades)
+    if wrong := ({*params} - {*defaults}) ^ ({*model.parameters()} - {*defaults}):
+        raise InputError(
+            f"Missing or unknown: {', '.join(sorted(wrong))}. The {model.name} model takes "
+            f"{', '.join([*model.parameters(), *model.clustering_names])}."
+        )
+    if any(jnp.ndim(value) for value in params.values()):
+        raise InputError("Each parameter must be one number. Use jax.vmap for several.")
+    return {name: jnp.asarray(value, float) for name, value in (defaults | dict(params)).items()}
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _log_likelihood(layout: Layout, cell: float, params: Params, trades: Trades) -> Array:
+    model = layout.model
+    weights = model.clustering(params)
+    ranges = [(params[name] >= p.low) & (params[name] <= p.high) for name, p in model.parameters().items()]
+    possible = jnp.all(jnp.array(ranges)) & jnp.all(weights >= 0) & (weights.sum() <= 1 + 1e-9)
+    examples = {name: p.example for name, p in model.parameters().items()} | dict.fromkeys(
+        model.clustering_names, 0.1
+    )
+    safe = params | {name: jnp.where(possible, params[name], example) for name, example in examples.items()}
+    return jnp.where(possible, likelihood.log_likelihood(layout, cell, safe, trades), -jnp.inf)

@@ -1,0 +1,162 @@
+"""Choose the surface's box, lattices and nodes so that the posterior's numerical error is small."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from nsmm_jax.inference.climb import Peak
+from nsmm_jax.inference.grid import Grid, integrate, spills
+from nsmm_jax.inference.posterior import (
+    MARGINAL_POINTS,
+    Accuracy,
+    Posterior,
+    matched,
+    resample,
+)
+from nsmm_jax.inference.problem import Problem
+from nsmm_jax.inference.surface import NEXT_LATTICE, TOP_LEVEL, Index, Surface, contract
+from nsmm_jax.lattice.readings import Reading
+
+MOST_PARAMETERS = 3
+BOX_SDS = 6.0
+LEAST_HALF_WIDTH = 0.08  # in coordinates; leaves room for the climb's error on a long tape
+SKEWED_SD = 0.06  # above this, the normal approximation cannot be trusted to size the box
+EDGE_DEPTH = 13.0
+MOST_NODES, TOP_LATTICE = 2500, 4
+SPREAD_ERROR = 0.03  # a relative error in the spread that counts like one posterior sd
+LOG_LIKELIHOOD, SPREAD = Reading._fields.index("log_likelihood"), Reading._fields.index("spread")
+
+
+class Settled(NamedTuple):
+    surface: Surface
+    grid: Grid
+    lattice_error: float
+    parameter_error: float
+
+
+def grid_posterior(problem: Problem, peak: Peak, tolerance: float) -> Posterior:
+    box = enclosing_box(problem, peak)
+    return _posterior(settle(Surface(problem, *box.T, problem.coarse_cell()), -1, box, tolerance))
+
+
+def enclosing_box(problem: Problem, peak: Peak) -> np.ndarray:
+    """[axis, (low, high)] out to where the posterior is negligible, measured along each axis if skewed."""
+    half = np.maximum(BOX_SDS * peak.sd, LEAST_HALF_WIDTH)[:, None] * np.array([-1, 1])
+    if np.any(peak.sd[~problem.space.signed] > SKEWED_SD):
+        distances = np.array([0.0, 1.8, 3.6, 7.0, 13.0])
+        # Along a ridge: the other parameters follow as the normal approximation says they would.
+        ridges = (peak.covariance / peak.sd).T[:, None] * np.array([-1, 1])[:, None]
+        points = peak.point + (ridges[:, :, None] * distances[1:, None]).reshape(-1, len(half))
+        points = np.concatenate([peak.point[None], np.clip(points, peak.point - 14, peak.point + 14)])
+        heights = problem.evaluate([(points, problem.coarse_cell())])[0][..., LOG_LIKELIHOOD].sum(axis=1)
+        heights += problem.space.log_prior(points)
+        drops = np.sqrt(np.maximum(heights[0] - heights[1:], 0)).reshape(len(half), 2, -1)
+        for axis, side in np.ndindex(half.shape):
+            reached = np.interp(EDGE_DEPTH**0.5, np.maximum.accumulate([0, *drops[axis, side]]), distances)
+            half[axis, side] = np.sign(half[axis, side]) * np.clip(
+                reached * peak.sd[axis], LEAST_HALF_WIDTH, 14
+            )
+    return peak.point[:, None] + half
+
+
+def settle(surface: Surface, upto: int, box: np.ndarray, tolerance: float, shrink: bool = True) -> Settled:
+    """The posterior given the trades `upto` a bin, refining and widening the surface as that needs."""
+    for _ in range(8):
+        settled = _refine(surface, upto, box, tolerance)
+        box, over = settled.grid.box, spills(settled.surface, settled.grid)
+        if not over.any():
+            break
+        width = np.minimum(surface.high - surface.low, 8.0)[:, None]
+        # Where one side spills, the other may be far too wide.
+        kept = box + (0.25 if shrink else np.inf) * np.diff(box) * np.array([-1, 1])
+        kept = np.clip(kept, surface.low[:, None], surface.high[:, None])
+        box = np.where(over, box + 0.6 * width * np.array([-1, 1]), kept)
+        box += np.maximum(LEAST_HALF_WIDTH - np.diff(box) / 2, 0) * np.array([-1, 1])
+        surface = Surface(surface.problem, *box.T, surface.cell)
+    return settled
+
+
+def _refine(surface: Surface, upto: int, box: np.ndarray, tolerance: float) -> Settled:
+    while True:
+        gains = surface.gains(surface.sums[:, upto, LOG_LIKELIHOOD])
+        grid = integrate(surface, sum(gains.values()), box)
+        box, bases, lattice = grid.box, surface.bases(grid.axes), int(surface.levels[0])
+
+        @functools.cache
+        def size(index: Index) -> float:
+            """A gain's posterior sd bounds the shift that it makes in any mean, in that mean's sds."""
+            return float(grid.moments(contract(gains[index], bases))[1])  # noqa: B023
+
+        expected = surface.wanted(size)
+        finest = sum(gain for index, gain in gains.items() if index[0] == lattice)
+        lattice_error = NEXT_LATTICE * max(
+            float(grid.moments(contract(finest, bases))[1]), _spread_gain(surface, upto) / SPREAD_ERROR
+        )
+        more = [
+            index for index, gain in expected.items() if gain > tolerance / 3 and max(index[1:]) <= TOP_LEVEL
+        ]
+        # A finer lattice costs most, so first make sure of the box.
+        if (
+            lattice_error > tolerance
+            and lattice < TOP_LATTICE
+            and not more
+            and not spills(surface, grid).any()
+        ):
+            more = surface.star(lattice + 1)
+        if not more or len(surface.rows) > MOST_NODES:
+            return Settled(surface, grid, lattice_error, float(np.linalg.norm(list(expected.values()))))
+        surface.add(more)
+
+
+def _spread_gain(surface: Surface, upto: int) -> float:
+    """The relative change in the spread, at the centre, from the finest lattice."""
+    spreads, lattice = surface.sums[:, upto, SPREAD], surface.levels[0]
+    return abs(surface.central_gain(spreads, lattice)) / spreads[0]
+
+
+def _posterior(settled: Settled) -> Posterior:
+    surface, grid = settled.surface, settled.grid
+    space, passes = surface.problem.space, surface.problem.passes
+    points, weights = grid.points(), grid.weights.ravel()
+    normal = grid.normal()
+    table = surface.table(surface.sums)
+
+    def binned_at(point: np.ndarray) -> np.ndarray:
+        running = contract(table, surface.bases(point[:, None])).reshape(table.shape[-2:])
+        return np.diff(running, axis=0, prepend=0)
+
+    slopes = [
+        (binned_at(normal.point + arm) - binned_at(normal.point - arm)) / (2 * arm.sum())
+        for arm in np.diag(normal.sd / 2)
+    ]
+    rng = np.random.default_rng(0)
+    spacing = np.array([axis[1] - axis[0] for axis in grid.axes])
+    chosen = points[resample(weights, rng)]
+    marginals = np.empty((len(space), 2, MARGINAL_POINTS))
+    for axis in range(len(space)):
+        coordinates, density = grid.smooth_marginal(axis, MARGINAL_POINTS)
+        marginals[axis] = space.values(coordinates, axis), density / space.slope(coordinates, axis)
+    mean, sd = grid.moments(space.values(points).reshape(*grid.weights.shape, len(space)))
+    reading_mean, reading_sd = grid.moments(contract(table[..., -1, :], surface.bases(grid.axes)))
+    return Posterior(
+        mean=mean,
+        sd=sd,
+        marginals=marginals,
+        draws=space.values(matched(chosen + spacing * rng.uniform(-0.5, 0.5, chosen.shape), normal)),
+        normal=normal,
+        log_evidence=grid.log_evidence,
+        reading_mean=reading_mean,
+        reading_sd=reading_sd,
+        ends=passes.ends,
+        binned=binned_at(normal.point),
+        slopes=np.reshape(slopes, (len(space), *table.shape[-2:])),
+        accuracy=Accuracy(
+            cell=surface.cell / 2 ** int(surface.levels[0]),
+            nodes=len(surface.rows),
+            lattice_error=float(settled.lattice_error),
+            parameter_error=settled.parameter_error,
+            window_loss=passes.window_loss,
+            lost_trades=round(Reading(*surface.sums[0, -1]).lost),
+        ),
+    )

@@ -1,0 +1,16 @@
+"""From trades and a space of parameters to their posterior."""
+
+from nsmm_jax.inference.cloud import cloud_posterior
+from nsmm_jax.inference.posterior import Posterior
+from nsmm_jax.inference.problem import find_peak
+from nsmm_jax.inference.refinement import MOST_PARAMETERS, grid_posterior
+from nsmm_jax.inference.space import Space
+from nsmm_jax.models.base import Trades
+
+
+def solve(space: Space, trades: Trades, tolerance: float) -> Posterior:
+    """The posterior, with a numerical error of about `tolerance` of its standard deviations."""
+    if len(space) <= MOST_PARAMETERS:
+        # The grid finds the peak for itself, once the climb has put it inside the box.
+        return grid_posterior(*find_peak(space, trades, sds=0.7, coordinates=0.12), tolerance)
+    return cloud_posterior(*find_peak(space, trades, sds=0.5), tolerance)

@@ -1,0 +1,183 @@
+"""The filter's results as smooth functions of a few parameters, from as few passes as will do.
+
+This is a sparse grid with one extra axis. An index (k, l₁, l₂, ...) names what is gained by going
+to lattice level k, which halves the cell and extrapolates to a cell of zero, and to 2^lᵢ + 1 nodes
+on each parameter's axis. Gains shrink quickly and are smooth, so the fine lattices, which cost most,
+are needed at few nodes. The size of the last gains measures the error that is left.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from scipy.interpolate import BSpline, make_interp_spline
+
+from nsmm_jax.inference.problem import Problem
+
+Index = tuple[int, ...]
+
+TOP_LEVEL = 5
+PLACES = 2**TOP_LEVEL  # a node's position on an axis is a whole number up to this
+# The most that is assumed of the next gain along an axis, as a share of the last.
+NEXT_LATTICE, NEXT_LEVEL = 0.25, 0.2
+
+
+def _places(level: int) -> range:
+    return range(0, PLACES + 1, PLACES >> level) if level else range(PLACES // 2, PLACES // 2 + 1)
+
+
+@functools.cache
+def _spline(level: int) -> BSpline:
+    """One basis function for each node. Splines, unlike polynomials, keep a wild corner's error there."""
+    count = len(_places(level))
+    return make_interp_spline(np.linspace(0, 1, count), np.eye(count), k=min(count - 1, 5))
+
+
+def _basis(level: int, shares: np.ndarray) -> np.ndarray:
+    return _spline(level)(shares) if level else np.ones((len(shares), 1))
+
+
+@functools.cache
+def _gain(level: int, top: int) -> np.ndarray:
+    """[node of `top`, node of `level`]: the interpolant at `level` less the one before."""
+    shares = np.array(_places(top)) / PLACES
+    gain = _basis(level, shares)
+    if level:
+        gain[:, np.isin(_places(level), _places(level - 1))] -= _basis(level - 1, shares)
+    return gain
+
+
+def _lattice_weights(level: int) -> dict[int, float]:
+    """The gain from Richardson's (4 fine − coarse) / 3 at `level`, over that at the level before."""
+    weights = {0: [1.0], 1: [4 / 3, -4 / 3]}.get(level, [4 / 3, -5 / 3, 1 / 3])
+    return {level - back: weight for back, weight in enumerate(weights)}
+
+
+def contract(table: np.ndarray, matrices: Iterable[np.ndarray]) -> np.ndarray:
+    """Apply one matrix to each leading axis of `table`."""
+    for axis, matrix in enumerate(matrices):
+        shape = table.shape
+        table = (matrix @ table.reshape(int(np.prod(shape[:axis])), shape[axis], -1)).reshape(
+            *shape[:axis], len(matrix), *shape[axis + 1 :]
+        )
+    return table
+
+
+class Surface:
+    """Interpolates over the box from `low` to `high`, in the coordinates of the problem's space."""
+
+    def __init__(self, problem: Problem, low: np.ndarray, high: np.ndarray, cell: float) -> None:
+        self.problem, self.low, self.high, self.cell = problem, low, high, cell
+        self.dimensions = len(low)
+        self.rows: dict[Index, int] = {}  # by lattice level and places
+        self.sums = np.empty((0, len(problem.passes.ends), 0))  # [row, bin, field], summed up to each bin
+        self.indices: dict[Index, dict[int, np.ndarray]] = {}  # the rows at each lattice level
+        self.add(self.star(0) + self.star(1))
+
+    def star(self, lattice: int) -> list[Index]:
+        """One pass of the filter: the centre and both ends of each axis."""
+        return [(lattice, *row) for row in np.eye(self.dimensions + 1, self.dimensions, -1, int).tolist()]
+
+    @property
+    def levels(self) -> np.ndarray:
+        return np.max(list(self.indices), axis=0)
+
+    def add(self, indices: list[Index]) -> None:
+        """Run the filter at the nodes that `indices` need."""
+        new: dict[int, list[Index]] = {}
+        for lattice, *levels in indices:
+            nodes = list(itertools.product(*map(_places, levels)))
+            for level in _lattice_weights(lattice):
+                known = new.setdefault(level, [])
+                known += [node for node in nodes if (level, *node) not in self.rows and node not in known]
+        new = {level: nodes for level, nodes in new.items() if nodes}
+        parts = self.problem.evaluate(
+            [(self._points(nodes), self.cell / 2**level) for level, nodes in new.items()]
+        )
+        for level, nodes in new.items():
+            self.rows |= {(level, *node): row for row, node in enumerate(nodes, len(self.rows))}
+        added = np.cumsum(np.concatenate(parts), axis=1)
+        self.sums = np.concatenate([self.sums, added]) if len(self.sums) else added
+        for lattice, *levels in indices:
+            nodes, shape = list(itertools.product(*map(_places, levels))), [len(_places(n)) for n in levels]
+            self.indices[lattice, *levels] = {
+                level: np.array([self.rows[level, *node] for node in nodes]).reshape(shape)
+                for level in _lattice_weights(lattice)
+            }
+
+    def gains(self, column: np.ndarray) -> dict[Index, np.ndarray]:
+        """Each index's gain in `column` [row, ...], at the nodes of the highest levels."""
+        top = self.levels[1:]
+        return {
+            index: contract(
+                sum(weight * column[rows[level]] for level, weight in _lattice_weights(index[0]).items()),
+                map(_gain, index[1:], top),
+            )
+            for index, rows in self.indices.items()
+        }
+
+    def central_gain(self, column: np.ndarray, lattice: int) -> float:
+        """The gain in `column` from a lattice level, at the box's centre."""
+        rows = self.indices[lattice, *[0] * self.dimensions]
+        return sum(weight * column[rows[level]].item() for level, weight in _lattice_weights(lattice).items())
+
+    def table(self, column: np.ndarray) -> np.ndarray:
+        return sum(self.gains(column).values())
+
+    def bases(self, axes: Iterable[np.ndarray]) -> list[np.ndarray]:
+        """The matrices that `contract` a table to the grid with these coordinates along each axis."""
+        return [
+            _basis(level, self._share(axis, coordinates))
+            for axis, (level, coordinates) in enumerate(zip(self.levels[1:], axes, strict=True))
+        ]
+
+    def wanted(self, size: Callable[[Index], float]) -> dict[Index, float]:
+        """The expected size of the gain from each index that could come next on the lattices so far."""
+        steps = np.eye(self.dimensions + 1, dtype=int)
+        ahead = {tuple((index + step).tolist()) for index in self.indices for step in steps} - set(
+            self.indices
+        )
+        expected = {}
+        for index in ahead:
+            back = [step for step, level in zip(steps, index, strict=True) if level]
+            parents = [tuple((index - step).tolist()) for step in back]
+            if any(index[1:]) and all(parent in self.indices for parent in parents):
+                expected[index] = _expected_size(index, back, size)
+        return expected
+
+    def _straight(self, axis: int, coordinates: np.ndarray) -> np.ndarray:
+        """The scale on which to interpolate."""
+        space = self.problem.space
+        return space.values(coordinates, axis) if space.signed[axis] else coordinates
+
+    def _share(self, axis: int, coordinates: np.ndarray) -> np.ndarray:
+        low, high = self._straight(axis, np.array([self.low[axis], self.high[axis]]))
+        return (self._straight(axis, coordinates) - low) / (high - low)
+
+    def _points(self, nodes: list[Index]) -> np.ndarray:
+        space, shares = self.problem.space, np.array(nodes, float).reshape(len(nodes), -1) / PLACES
+        low, high = space.values(self.low), space.values(self.high)
+        return np.where(
+            space.signed,
+            space.points(low + shares * (high - low)),
+            self.low + shares * (self.high - self.low),
+        )
+
+
+def _expected_size(index: Index, back: list[np.ndarray], size: Callable[[Index], float]) -> float:
+    """No more than any parent's gain, and about the product of what each axis contributes."""
+
+    def behind(*steps: np.ndarray) -> float:
+        earlier = tuple((index - sum(steps)).tolist())
+        return size(earlier) if any(earlier[1:]) else np.inf
+
+    guesses = []
+    for step in back:
+        level = int(step @ index)
+        shrinks = 1.0 if level < 2 else NEXT_LATTICE if step[0] else NEXT_LEVEL if level > 2 else 1.0
+        guesses.append(behind(step) * shrinks)
+    for one, other in itertools.combinations(back, 2):
+        if 0 < behind(one, other) < np.inf:
+            guesses.append(2 * behind(one) * behind(other) / behind(one, other))
+    return min(guesses)

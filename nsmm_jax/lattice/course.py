@@ -1,0 +1,134 @@
+"""A tape with its plan, cut into blocks of one size so that no tape needs code compiled for it."""
+
+import functools
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import jax
+import numpy as np
+
+from nsmm_jax.lattice.guide import Guide, Plan, look_ahead, look_back, unseen
+from nsmm_jax.lattice.scan import ROWS, STRETCH, Block
+from nsmm_jax.lattice.step import Layout
+from nsmm_jax.lattice.window import cells_wanted
+from nsmm_jax.models.base import Model, Params, Trades
+from nsmm_jax.runtime.errors import InputError
+from nsmm_jax.runtime.threads import map_in_threads
+
+BLOCK = ROWS * STRETCH
+CAPACITIES = (2048, 16384)
+LOW_PRICE = 128  # in ticks; below it, σx changes by over 1% within a tick or two of the value
+
+Span = tuple[int, int]
+
+
+class TooFine(InputError):
+    """No window holds the value's law at this tick."""
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def tabulated(model: Model, params: Params) -> Params:
+    return model.tabulate(params)
+
+
+_look_back = jax.jit(look_back, static_argnums=0)
+_look_ahead = jax.jit(look_ahead, static_argnums=0)
+
+
+class Course:
+    """Trades and their plan. Each of its `runs` starts where a day opens, so they are independent."""
+
+    def __init__(self, model: Model, trades: Trades, plan: Plan) -> None:
+        self.model, self.trades, self.plan = model, trades, plan
+        self.size = len(trades["price"])
+        self.runs = independent_runs(trades["opens"])
+        self.slack = np.ones(self.size, np.float32)
+        self.anchors = 2 if plan.level.min() < LOW_PRICE else 1
+        self._blocks: dict[Span, Block] = {}
+
+    @classmethod
+    def planned(cls, model: Model, trades: Trades, guides: Params) -> "Course":
+        """The course for parameters near the first of `guides` and no wider than the second."""
+        guides = tabulated(model, guides)
+        plan = Plan(*np.empty((len(Plan._fields), len(trades["price"]))))
+
+        def plan_run(run: Span) -> None:
+            spans, hindsight, guide = list(cut(run, BLOCK)), [], unseen()
+            for start, stop in reversed(spans):
+                guide, means = _look_back(model, guides, padded(trades, start, stop), stop - start, guide)
+                hindsight.append(means)
+            for start, stop in spans:
+                rows = padded(trades, start, stop)
+                guide, part = _look_ahead(model, guides, rows, stop - start, guide, hindsight.pop())
+                for whole, piece in zip(plan, part, strict=True):
+                    whole[start:stop] = np.asarray(piece)[: stop - start]
+
+        map_in_threads(plan_run, independent_runs(trades["opens"]))
+        return cls(model, trades, plan)
+
+    @classmethod
+    def causal(cls, model: Model, trades: Trades, guides: Params, guide: Guide) -> tuple["Course", Guide]:
+        """The course that goes on from `guide` without looking ahead, and the guide at its end."""
+        guides, parts = tabulated(model, guides), []
+        for start, stop in cut((0, len(trades["price"])), BLOCK):
+            guide, part = _look_ahead(model, guides, padded(trades, start, stop), stop - start, guide, None)
+            parts.append(np.asarray(part)[:, : stop - start])
+        return cls(model, trades, Plan(*np.concatenate(parts, axis=1))), guide
+
+    def widen(self, span: Span, slack: float) -> None:
+        """Make margins and kernels at least `slack` times the plan's."""
+        rows = slice(max(span[0], 0), span[1])
+        self.slack[rows] = np.maximum(self.slack[rows], slack)
+        self._blocks = {}
+
+    def plan_for(self, start: int, stop: int) -> Plan:
+        plan, slack = Plan(*(field[start:stop] for field in self.plan)), self.slack[start:stop]
+        return plan._replace(margin=plan.margin * slack, reach=plan.reach * slack)
+
+    def block(self, start: int, stop: int) -> Block:
+        block = self._blocks.get((start, stop))
+        if block is None:
+            arrays = padded(self.trades, start, stop), padded(self.plan_for(start, stop), 0, stop - start)
+            block = Block(*jax.device_put(arrays), stop - start)
+            # Keep a few dozen on the device: a long tape must not be held twice.
+            self._blocks = {(start, stop): block} | (self._blocks if len(self._blocks) < 64 else {})
+        return block
+
+    def layout(self, cell: float) -> Layout:
+        return Layout(self.model, self.capacity(cell), self.anchors)
+
+    def capacity(self, cell: float) -> int:
+        """The smallest that holds every window. The largest cuts rare wider ones short."""
+        wanted = np.asarray(cells_wanted(self.plan_for(0, self.size), cell))
+        if wanted.max() > CAPACITIES[-1] and np.mean(wanted > CAPACITIES[-1]) > 0.05:
+            raise TooFine(
+                f"The tick is too fine for a lattice: the value is uncertain over some "
+                f"{np.quantile(wanted, 0.95) * cell:,.0f} ticks, and a window holds {CAPACITIES[-1] * cell:,.0f}. "
+                "Round the prices to a coarser tick, about the size of a typical price change."
+            )
+        return CAPACITIES[0] if wanted.max() <= CAPACITIES[0] else CAPACITIES[-1]
+
+
+def independent_runs(opens: np.ndarray) -> list[Span]:
+    """Whole days, joined until they are worth a call."""
+    days = np.flatnonzero(opens)
+    firsts = days[np.unique(days // (BLOCK // 2), return_index=True)[1]]
+    return list(pairwise([0, *firsts[firsts > 0].tolist(), len(opens)]))
+
+
+def cut(span: Span, size: int) -> Iterator[Span]:
+    return pairwise([*range(*span, size), span[1]])
+
+
+def padded(arrays: Any, start: int, stop: int) -> Any:
+    """BLOCK rows from `start` on. Those from `stop` on are filler that nothing reads."""
+
+    def pad(array: np.ndarray) -> np.ndarray:
+        if start + BLOCK <= len(array):
+            return array[start : start + BLOCK]
+        rows = np.empty((BLOCK, *array.shape[1:]), array.dtype)
+        rows[: stop - start], rows[stop - start :] = array[start:stop], array[stop - 1]
+        return rows
+
+    return jax.tree.map(pad, arrays)
