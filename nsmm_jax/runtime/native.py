@@ -37,7 +37,9 @@ def as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
     @functools.wraps(function)
     def hinted(static: Hashable, *arrays: Any) -> Any:
-        return set_xla_metadata(kernel(static, *arrays), xla_cpu_small_call="true", inlineable="false")
+        # A constant would be folded into the kernel and leave its argument unused.
+        results = kernel(static, *lax.optimization_barrier(arrays))
+        return set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
 
     hinted.defjvp(lambda static, *pairs: jax.jvp(functools.partial(function, static), *pairs))
     return hinted
