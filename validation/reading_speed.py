@@ -1,7 +1,7 @@
 """Ten million rows, read and cleaned, against a bare `pandas.read_csv`; and one symbol out of many.
 
 The files are made here. Each reading runs in a fresh process, so that imports count and the peak
-memory is its own; the faster of two is shown.
+memory is its own; each figure is the least of three runs.
 Usage: python validation/reading_speed.py [ROWS [LAYOUT ...]]
 """
 
@@ -21,10 +21,10 @@ MEASURE = """
 import re, sys, time
 import pandas as pd
 from nsmm_jax.data import read_trades
-path, start = sys.argv[1], time.perf_counter()
+path, start, cpu = sys.argv[1], time.perf_counter(), time.process_time()
 rows = len({call})
 peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
-print(time.perf_counter() - start, int(peak) * 1024 / 1e9, rows)
+print(time.perf_counter() - start, time.process_time() - cpu, int(peak) * 1024 / 1e9, rows)
 """
 
 
@@ -72,23 +72,21 @@ def write(path: Path, rows: int, layout: str) -> None:
 
 def measure(call: str, path: Path) -> list[float]:
     command = [sys.executable, "-c", MEASURE.format(call=call), str(path)]
-    runs = (subprocess.check_output(command, text=True).split() for _ in range(2))
-    return min([float(figure) for figure in run] for run in runs)
+    return [float(figure) for figure in subprocess.check_output(command, text=True).split()]
 
 
 def main() -> None:
     rows = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000_000
-    print(f"{'layout':8} {'pandas s':>9} {'nsmm s':>7} {'ratio':>6} {'peak GB':>8} {'rows kept':>11}")
+    print("layout   pandas s  nsmm s  ratio  CPU ratio  peak GB   rows kept")
     for layout in sys.argv[2:] or ("plain", "wrds", "kraken", "symbols"):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "trades.csv")
             write(path, rows, layout)
-            bare = measure("pd.read_csv(path)", path)[0]
             call = "read_trades(path, symbol='S7X')" if layout == "symbols" else "read_trades(path)"
-            taken, peak, kept = measure(call, path)
-        print(
-            f"{layout:8} {bare:9.2f} {taken:7.2f} {taken / bare:6.2f} {peak:8.2f} {kept:11,.0f}", flush=True
-        )
+            runs = [[measure("pd.read_csv(path)", path), measure(call, path)] for _ in range(3)]
+        (bare, bare_cpu, _, _), (taken, cpu, peak, kept) = np.min(runs, axis=0)
+        ratios = f"{taken / bare:6.2f} {cpu / bare_cpu:10.2f}"
+        print(f"{layout:8} {bare:8.2f} {taken:7.2f} {ratios} {peak:8.2f} {kept:11,.0f}", flush=True)
 
 
 if __name__ == "__main__":

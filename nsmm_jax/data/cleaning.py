@@ -1,7 +1,7 @@
 """The rules that make trades fit to model, and the account of what each removed."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -119,12 +119,10 @@ def apply_rules(
     )
     market, guessed = market_of(frame, market)
     frame = frame.assign(time=exchange_time(frame["time"], market))
-    notes = [
-        *frame.attrs.get("notes", []),
-        *([describe_guess(market)] if guessed and market != US_STOCKS else []),
-    ]
-    if guessed and market != US_STOCKS:  # its hours were read off these very trades
-        rules = Rules(**vars(rules) | {"hours": False})
+    notes = list(frame.attrs.get("notes", []))
+    if guessed and market != US_STOCKS:
+        notes.append(describe_guess(market))
+        rules = replace(rules, hours=False)  # its hours were read off these very trades
 
     kept = np.ones(len(frame), bool)
     broken = np.full(len(frame), -1, np.int8)
@@ -133,9 +131,8 @@ def apply_rules(
         bad = bad & kept
         kept[bad], broken[bad], counts[rule] = False, list(REASONS).index(rule), int(np.count_nonzero(bad))
         if not kept.any():
-            raise InputError(
-                f"{_account(0, counts)} Check the columns, or turn the rule off, as in {rule}=False."
-            )
+            remedy = "Check the columns." if rule == "invalid" else f"If that is wrong, give {rule}=False."
+            raise InputError(f"{_account(0, counts)} {remedy}")
     clean = select(frame, kept) if renumber else frame[kept]
     clean.attrs = {
         **frame.attrs,
@@ -168,7 +165,8 @@ def _faults(
         )
 
     step = int(np.count_nonzero(kept)) // TICK_SAMPLE or 1
-    sample = np.flatnonzero(kept[::step]) * step
+    first = int(kept.argmax())
+    sample = first + np.flatnonzero(kept[first::step]) * step
     tick = _tick(price[sample], market.clock(times[sample])[0], notes)
     columns = {name: frame[name].to_numpy() for name in ("price", "bid", "ask") if name in frame}
     if {"bid", "ask"} - columns.keys():

@@ -13,6 +13,8 @@ from nsmm_jax.data.sessions import session_hours
 from nsmm_jax.data.ticks import describe_change, infer_tick, snap, tick_change
 from nsmm_jax.runtime.errors import InputError
 
+FINEST_TICK = 1e-12  # of the price: any finer is lost in rounding
+
 
 @dataclass(frozen=True, eq=False)
 class Tape:
@@ -102,8 +104,8 @@ def _across_the_close(market: Market, date: np.ndarray, clock: np.ndarray, start
 def _on_ticks(price: np.ndarray, date: np.ndarray, tick: float | None) -> tuple[np.ndarray, float, list[str]]:
     notes = []
     if tick is not None:
-        if not isinstance(tick, Real) or not 0 < tick <= price.max():
-            raise InputError(f"The tick must be positive and below the prices, such as 0.01, not {tick!r}.")
+        if not isinstance(tick, Real) or not FINEST_TICK * price[0] < tick <= price.max():
+            raise InputError(f"The tick must be a price step below the prices, such as 0.01, not {tick!r}.")
     elif change := tick_change(price, date):
         row, before, after = change
         tick = min(before, after)

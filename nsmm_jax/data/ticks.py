@@ -90,11 +90,11 @@ def infer_tick(prices: np.ndarray, date: int) -> float:
     if like_index_futures(levels, date) and changes < TELLING_CHANGES:
         return QUARTER
     usual = EIGHTH if date < SIXTEENTHS_FROM else SIXTEENTH if date < PENNIES_FROM else PENNY
-    # Nasdaq's dealers could avoid odd eighths for hundreds of trades on end.
-    if changes < (500 if usual == EIGHTH else TELLING_CHANGES):
-        finer = [grid for grid in (usual, SIXTEENTH, PENNY) if grid <= tick and grids.holds(grid)]
-        return finer[0] if finer else tick
-    return tick
+    if changes < TELLING_CHANGES:
+        likelier: tuple[float, ...] = (usual, SIXTEENTH, PENNY)
+    else:  # Nasdaq's dealers could avoid odd eighths for hundreds of trades on end
+        likelier = (EIGHTH,) if date < PENNIES_FROM and changes < 500 else ()
+    return next((grid for grid in likelier if grid <= tick and grids.holds(grid)), tick)
 
 
 def _spaced_wider(levels: np.ndarray, tick: float, changes: int) -> bool:
