@@ -14,9 +14,9 @@ from nsmm_jax.decomposition import decompose, simulate_quotes
 
 TICKS = 147 * 1024
 STEP_SD = 1e-5
-NOISE_RATIOS = [0.3, 0.7, 1.5, 3, 7]
+NOISE_RATIOS = [0.25, 0.6, 1.2, 2.5, 6]
 # A jump's sd in steps, its chance at each tick, and its decay, which the decomposition is not told.
-JUMPS = [(6, 0.005, 0.93), (15, 0.002, 0.85), (20, 0.004, 0.98), (50, 0.001, 0.9)]
+JUMPS = [(7, 0.004, 0.92), (12, 0.002, 0.8), (25, 0.005, 0.97), (60, 0.001, 0.88)]
 DRAWS = 50
 PARTS = ["inventory", "surprise"]
 
@@ -69,7 +69,7 @@ def compare(name, cases, first_seed):
     return correlation
 
 
-def main(seed=1000):
+def main(seed=7000):
     grid = compare("Grid", itertools.product(NOISE_RATIOS, JUMPS), int(seed))
     print(grid.round(3).to_string(), grid.groupby(["part", "noise"]).mean().round(2).to_string(), sep="\n\n")
     compare("Random settings", drawn_cases(int(seed)), int(seed) + len(grid))

@@ -9,7 +9,7 @@ import nsmm_jax as nj
 def compare(name, trades):
     values = nj.fit(trades, model="nsmm").values()
     result = nj.decompose(values)
-    print(f"\n{name}\n{result.compare_with_value(values).round(3)}")
+    print(f"\n{name}\n{result.compare_with_value(values).round(3).to_string()}")
     return values, result.components
 
 

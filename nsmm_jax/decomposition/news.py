@@ -29,7 +29,7 @@ CALM_PRIOR = Prior(hurst_sd=0.05, noise_power=0.5)
 # The calm fit only sets the gains, which need less precision than a reported exponent.
 CALM_EM_STEPS = 8
 # The share of the calm surprise reference that is kept, per tick that the smoother averages over.
-HIDDEN_NEWS = 0.06
+HIDDEN_NEWS = 0.03
 # A window's news may fade at these multiples of the expected rate, if that lowers its deviance this much.
 FADING_RATES = np.array([1.0, 0.25, 0.5, 2.0, 3.0, 4.5])
 FADING_EVIDENCE = 4.0

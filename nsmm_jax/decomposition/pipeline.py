@@ -18,7 +18,7 @@ from nsmm_jax.runtime.precision import float64
 # How firmly the true price, surprise and inventory units are held to their inputs. The true price is a
 # level, whose correlations within a window are mostly chance, so it is left free to absorb them. The
 # inventory input is already a conditional mean, which mixing can only harm.
-ANCHORS = {"sharpened": (0.0, 2.0, 10.0), "paper": (0.0, 0.0, 0.0), "references": None}
+ANCHORS = {"sharpened": (0.0, 5.0, 10.0), "paper": (0.0, 0.0, 0.0), "references": None}
 COMPONENTS = ("regular", "surprise", "inventory")
 LARGEST_WINDOW = 65_536
 MOST_ICA_STEPS = 10_000

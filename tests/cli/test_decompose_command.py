@@ -3,6 +3,7 @@ import json
 import pandas as pd
 import pytest
 
+import nsmm_jax as nj
 from nsmm_jax import cli
 from nsmm_jax.decomposition import decompose, simulate_quotes
 
@@ -38,3 +39,10 @@ def test_a_short_file_gets_a_message(nsmm):
     status, printed = nsmm(QUOTES[:20])
     assert status == 1
     assert "longer period" in printed.err
+
+
+def test_the_regular_component_is_nearer_the_nsmm_value_than_the_price_is(nsmm):
+    status, printed = nsmm(nj.simulate(seed=0, days=1)[["time", "price"]], "--against-nsmm", "--json")
+    distances = json.loads(printed.out)["against_the_value"]
+    assert status == 0
+    assert distances["regular"]["rms_bp"] < distances["price"]["rms_bp"] / 2

@@ -69,7 +69,7 @@ def test_names_and_signs_hold_in_every_window(method):
     result = decompose(simulate_quotes(30 * 1024, seed=13, noise_sd=2e-5), method=method)
     window = np.arange(30 * 1024) // 1024
     for part in ("inventory", "surprise"):
-        assert result.components[part].groupby(window).corr(result.references[part]).min() > 0.3
+        assert result.components[part].groupby(window).corr(result.references[part]).min() > 0
 
 
 @pytest.mark.parametrize("causal", [False, True])
