@@ -1,5 +1,9 @@
 from . import volatility as volatility
+from .data import audit_trades as audit_trades
 from .data import clean_trades as clean_trades
+from .data import describe_cleaning as describe_cleaning
+from .data import list_symbols as list_symbols
+from .data import match_quotes as match_quotes
 from .data import read_daily as read_daily
 from .data import read_quotes as read_quotes
 from .data import read_trades as read_trades

@@ -24,6 +24,7 @@ class Peak(NamedTuple):
     def arms(self, sds: float = 1.0, longest: float = LONGEST_ARM) -> np.ndarray:
         """[arm, axis]: `sds` standard deviations along each principal axis."""
         variances, axes = np.linalg.eigh(self.covariance)
+        axes[np.abs(axes) < 1e-9] = 0.0
         return (axes * np.minimum(sds * np.sqrt(variances), longest)).T
 
 
@@ -39,12 +40,17 @@ def differences(at_star: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def newton_step(
-    point: np.ndarray, arms: np.ndarray, binned: np.ndarray, log_prior: np.ndarray
+    point: np.ndarray,
+    arms: np.ndarray,
+    binned: np.ndarray,
+    log_prior: np.ndarray,
+    apart: np.ndarray | bool = False,
 ) -> tuple[Peak, float]:
     """The peak of the local quadratic, and its distance in standard deviations.
 
     `binned` is the log-likelihood [star node, bin of trades]. A star measures curvature along its
-    arms only; how they interact comes from the correlation of the bins' scores.
+    arms only; how they interact comes from the correlation of the bins' scores. The axes that are
+    `apart` are known to interact so little that this would only add noise.
     """
     scores, bends = differences(binned)
     prior_slope, prior_bend = differences(log_prior)
@@ -53,6 +59,8 @@ def newton_step(
     most = 4 * np.quantile(np.abs(centred), 0.8, axis=1, keepdims=True) + 1e-12
     centred /= np.maximum(np.abs(centred / most).max(axis=0), 1)
     information = centred @ centred.T + 1e-12 * np.eye(len(arms))
+    coupled = ~np.any((arms != 0) & apart, axis=1)
+    information *= np.outer(coupled, coupled) | np.eye(len(arms), dtype=bool)
     spread = np.diag(information)
     bend = np.maximum(bends.sum(axis=1), 0.02 * spread)
     trust = binned.shape[1] / (binned.shape[1] + len(arms))
@@ -71,6 +79,7 @@ def climb(
     start: Peak,
     sds: float,
     coordinates: float = 0.0,
+    apart: np.ndarray | bool = False,
 ) -> Peak:
     """Climb until the next step is under `sds` standard deviations or `coordinates` on every axis."""
     point, best, best_height, peak = start.point, start, -np.inf, start
@@ -84,12 +93,18 @@ def climb(
             if np.all(np.abs(point - best.point) < sds * best.sd):
                 return best
             continue
-        peak, distance = newton_step(point, arms, binned, prior)
+        peak, distance = newton_step(point, arms, binned, prior, apart)
         best, best_height, step = Peak(point, peak.covariance), height, peak.point - point
         near = distance < sds or np.all(
-            np.abs(step) < np.maximum(coordinates, sds * peak.sd) * (coordinates > 0)
+            np.abs(step) < np.maximum(coordinates, np.where(apart, 3, sds) * peak.sd) * (coordinates > 0)
         )
         if near and np.abs(step).max() < LONGEST_STEP:
             return peak
-        point = point + step * min(1.0, LONGEST_STEP / np.abs(step).max())
+        point = point + np.where(
+            apart, np.clip(step, -LONGEST_STEP, LONGEST_STEP), step * _within_reach(step * ~np.asarray(apart))
+        )
     return best
+
+
+def _within_reach(step: np.ndarray) -> float:
+    return LONGEST_STEP / max(np.abs(step).max(), LONGEST_STEP)

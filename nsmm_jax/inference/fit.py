@@ -12,13 +12,11 @@ from nsmm_jax.data import Market, Tape, prepare
 from nsmm_jax.inference.clustering import Method, estimate_clustering
 from nsmm_jax.inference.result import Fit
 from nsmm_jax.inference.selection import select
-from nsmm_jax.inference.solve import solve
+from nsmm_jax.inference.solve import TOLERANCE, solve
 from nsmm_jax.inference.space import Space
 from nsmm_jax.models import model_named
 from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.precision import float64
-
-TOLERANCE = 0.1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +29,15 @@ class Settings:
     fixed: Mapping[str, float] = dataclasses.field(default_factory=dict)
     join_days: bool = False
     tolerance: float = TOLERANCE
+
+    def __post_init__(self) -> None:
+        tolerance, clustering = self.tolerance, self.clustering
+        if not isinstance(tolerance, int | float) or not 0.001 <= tolerance <= 1:
+            raise InputError(f"The tolerance must be from 0.001 to 1, not {tolerance!r}.")
+        if isinstance(clustering, str) and clustering not in get_args(Method):
+            raise InputError(
+                f"clustering must be {', '.join(get_args(Method))} or probabilities, not {clustering!r}."
+            )
 
 
 @float64
@@ -62,19 +69,11 @@ def fit(
         join_days: Lay the days end to end, instead of starting each from a flat prior on the value.
         tolerance: The numerical error to aim for, in posterior standard deviations.
     """
-    if not isinstance(tolerance, int | float) or not 0.001 <= tolerance <= 1:
-        raise InputError(f"The tolerance must be from 0.001 to 1, not {tolerance!r}.")
-    if isinstance(clustering, str) and clustering not in get_args(Method):
-        raise InputError(
-            f"clustering must be {', '.join(get_args(Method))} or probabilities, not {clustering!r}."
-        )
-    tape = prepare(trades, tick=tick, market=market, join_days=join_days)
     settings = Settings(hierarchy, clustering, priors or {}, fixed or {}, join_days, tolerance)
-    return (
-        select(tape, functools.partial(fit_tape, settings=settings))
-        if model == "auto"
-        else fit_tape(tape, model, settings)
-    )
+    tape = prepare(trades, tick=tick, market=market, join_days=join_days)
+    if model == "auto":
+        return select(tape, functools.partial(fit_tape, settings=settings))
+    return fit_tape(tape, model, settings)
 
 
 @float64
@@ -103,4 +102,4 @@ def fit_tape(tape: Tape, name: str, settings: Settings) -> Fit:
             f"With {dict(settings.fixed)} fixed, {posterior.accuracy.lost_trades:,} of the trades are impossible. "
             "Free those parameters, or fix them at values that leave room for noise."
         )
-    return Fit(tape, space, clustering, posterior, settings.join_days)
+    return Fit(tape, space, clustering, posterior, settings.join_days, tolerance=settings.tolerance)

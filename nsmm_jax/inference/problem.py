@@ -11,7 +11,7 @@ from nsmm_jax.lattice.guide import DEPTH
 from nsmm_jax.lattice.passes import Passes, Query
 from nsmm_jax.models.base import Trades
 
-SAMPLE_PIECES = 16
+SAMPLE_PIECES = 32
 FIRST_SAMPLE = 2048  # trades for each pair of parameters
 REPLAN_DISTANCE = 0.25
 FINEST_START = 1 / 8
@@ -33,8 +33,12 @@ class Problem:
 
     def follow(self, peak: Peak) -> None:
         """Plan again if `peak` has left the plan behind."""
-        if np.any(np.abs(peak.point - self.planned_at) > REPLAN_DISTANCE):
+        if self._distance(peak.point) > REPLAN_DISTANCE:
             self.plan(peak)
+
+    def _distance(self, point: np.ndarray) -> float:
+        """From the plan's parameters. A drift does not move the window."""
+        return np.abs(point - self.planned_at)[~self.space.signed].max(initial=0.0)
 
     def coarse_cell(self) -> float:
         """A power of two near the value's typical step: coarser lattices are too far off to extrapolate."""
@@ -54,12 +58,12 @@ class Problem:
 
         def log_likelihood(points: np.ndarray) -> np.ndarray:
             nonlocal cell
-            if np.any(np.abs(points[0] - self.planned_at) > 4 * REPLAN_DISTANCE):
+            if self._distance(points[0]) > 2 * REPLAN_DISTANCE:
                 self.plan(Peak(points[0], peak.covariance))
                 cell = self.coarse_cell() / 2
             return self.evaluate([(points, cell)])[0][..., 0]
 
-        return climb(log_likelihood, self.space.log_prior, peak, sds, coordinates)
+        return climb(log_likelihood, self.space.log_prior, peak, sds, coordinates, self.space.signed)
 
 
 def find_peak(space: Space, trades: Trades, sds: float, coordinates: float = 0.0) -> tuple[Problem, Peak]:
@@ -74,10 +78,13 @@ def find_peak(space: Space, trades: Trades, sds: float, coordinates: float = 0.0
 def _rough_peak(space: Space, trades: Trades) -> Peak:
     """A start for the climb on the whole tape: the peak for samples of it, each 16 times the last."""
     size, sample = len(trades["price"]), FIRST_SAMPLE * max(len(space) // 2, 2)
-    peak = Peak(space.start(trades), np.eye(len(space)) * 0.2**2)
+    start = space.start(trades)
+    peak = Peak(start, np.eye(len(space)) * 0.2**2)
     while 2 * sample < size and len(space):
         peak = Problem(space, spread_sample(trades, sample), peak).climb(peak, 1.0)
-        peak = Peak(peak.point, peak.covariance * sample / min(size, 16 * sample))
+        peak = Peak(
+            np.where(space.signed, start, peak.point), peak.covariance * sample / min(size, 16 * sample)
+        )
         sample *= 16 if 64 * sample < size else size
     return peak
 

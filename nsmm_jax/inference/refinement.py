@@ -79,34 +79,45 @@ def settle(surface: Surface, upto: int, box: np.ndarray, tolerance: float, shrin
 
 def _refine(surface: Surface, upto: int, box: np.ndarray, tolerance: float) -> Settled:
     while True:
-        gains = surface.gains(surface.sums[:, upto, LOG_LIKELIHOOD])
-        grid = integrate(surface, sum(gains.values()), box)
-        box, bases, lattice = grid.box, surface.bases(grid.axes), int(surface.levels[0])
-
-        @functools.cache
-        def size(index: Index) -> float:
-            """A gain's posterior sd bounds the shift that it makes in any mean, in that mean's sds."""
-            return float(grid.moments(contract(gains[index], bases))[1])  # noqa: B023
-
-        expected = surface.wanted(size)
-        finest = sum(gain for index, gain in gains.items() if index[0] == lattice)
-        lattice_error = NEXT_LATTICE * max(
-            float(grid.moments(contract(finest, bases))[1]), _spread_gain(surface, upto) / SPREAD_ERROR
-        )
+        settled, expected = _assess(surface, upto, box)
+        box, lattice = settled.grid.box, int(surface.levels[0])
         more = [
-            index for index, gain in expected.items() if gain > tolerance / 3 and max(index[1:]) <= TOP_LEVEL
+            index for index, gain in expected.items() if gain > tolerance / 2 and max(index[1:]) <= TOP_LEVEL
         ]
-        # A finer lattice costs most, so first make sure of the box.
-        if (
-            lattice_error > tolerance
-            and lattice < TOP_LATTICE
-            and not more
-            and not spills(surface, grid).any()
-        ):
+        # A finer lattice costs most, so it comes last.
+        if not more and settled.lattice_error > tolerance and lattice < TOP_LATTICE:
             more = surface.star(lattice + 1)
-        if not more or len(surface.rows) > MOST_NODES:
-            return Settled(surface, grid, lattice_error, float(np.linalg.norm(list(expected.values()))))
+        spilt = spills(surface, settled.grid).any() and max(expected.values(), default=0) < 1
+        if not more or spilt or len(surface.rows) > MOST_NODES:
+            return settled
         surface.add(more)
+
+
+def _assess(surface: Surface, upto: int, box: np.ndarray) -> tuple[Settled, dict[Index, float]]:
+    """The posterior so far, and the gain to expect from each index that could come next.
+
+    A gain's posterior sd bounds the shift that it makes in any mean, in that mean's sds.
+    """
+    gains = surface.gains(surface.sums[:, upto, LOG_LIKELIHOOD])
+    grid = integrate(surface, sum(gains.values()), box)
+    bases, lattice = surface.bases(grid.axes), int(surface.levels[0])
+
+    def size(gain: np.ndarray) -> float:
+        return float(grid.moments(contract(gain, bases))[1])
+
+    def from_lattice(level: int) -> float:
+        return size(sum(gain for index, gain in gains.items() if index[0] == level))
+
+    last = from_lattice(lattice)
+    shrinks = (
+        NEXT_LATTICE if lattice == 1 else np.clip(1.5 * last / (from_lattice(lattice - 1) + 1e-12), 0.1, 0.5)
+    )
+    lattice_error = max(shrinks * last, NEXT_LATTICE * _spread_gain(surface, upto) / SPREAD_ERROR)
+    widest = np.diff(grid.box)[~surface.problem.space.signed].max(initial=0.0) / (2 * BOX_SDS)
+    expected = surface.wanted(functools.cache(lambda index: size(gains[index])), widest)
+    return Settled(
+        surface, grid, float(lattice_error), float(np.linalg.norm(list(expected.values())))
+    ), expected
 
 
 def _spread_gain(surface: Surface, upto: int) -> float:

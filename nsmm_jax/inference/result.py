@@ -13,6 +13,7 @@ from nsmm_jax.inference.clustering import Clustering
 from nsmm_jax.inference.live import LiveFilter
 from nsmm_jax.inference.posterior import Posterior
 from nsmm_jax.inference.running import running_estimates
+from nsmm_jax.inference.solve import TOLERANCE
 from nsmm_jax.inference.space import Space
 from nsmm_jax.inference.tables import SIZE_BUCKETS, fractions_table, spreads_table, summary_table
 from nsmm_jax.inference.values import Paths
@@ -33,6 +34,7 @@ class Fit(Result):
     posterior: Posterior
     join_days: bool
     remarks: tuple[str, ...] = ()  # such as why this model was chosen
+    tolerance: float = TOLERANCE
 
     @property
     def model(self) -> Model:

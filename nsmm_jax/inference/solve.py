@@ -7,6 +7,8 @@ from nsmm_jax.inference.refinement import MOST_PARAMETERS, grid_posterior
 from nsmm_jax.inference.space import Space
 from nsmm_jax.models.base import Trades
 
+TOLERANCE = 0.1
+
 
 def solve(space: Space, trades: Trades, tolerance: float) -> Posterior:
     """The posterior, with a numerical error of about `tolerance` of its standard deviations."""

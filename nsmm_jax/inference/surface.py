@@ -19,7 +19,7 @@ Index = tuple[int, ...]
 
 TOP_LEVEL = 5
 PLACES = 2**TOP_LEVEL  # a node's position on an axis is a whole number up to this
-# The most that is assumed of the next gain along an axis, as a share of the last.
+# The share of the last gain along an axis that the next is taken to be, until more is known.
 NEXT_LATTICE, NEXT_LEVEL = 0.25, 0.2
 
 
@@ -132,8 +132,11 @@ class Surface:
             for axis, (level, coordinates) in enumerate(zip(self.levels[1:], axes, strict=True))
         ]
 
-    def wanted(self, size: Callable[[Index], float]) -> dict[Index, float]:
-        """The expected size of the gain from each index that could come next on the lattices so far."""
+    def wanted(self, size: Callable[[Index], float], sd: float) -> dict[Index, float]:
+        """The expected size of the gain from each index that could come next on the lattices so far.
+
+        `sd` is the largest relative uncertainty of a parameter.
+        """
         steps = np.eye(self.dimensions + 1, dtype=int)
         ahead = {tuple((index + step).tolist()) for index in self.indices for step in steps} - set(
             self.indices
@@ -143,7 +146,9 @@ class Surface:
             back = [step for step, level in zip(steps, index, strict=True) if level]
             parents = [tuple((index - step).tolist()) for step in back]
             if any(index[1:]) and all(parent in self.indices for parent in parents):
-                expected[index] = _expected_size(index, back, size)
+                # A signed parameter, such as μ, acts as a parabola that the others hardly bend.
+                bends = np.any(np.array(index[1:])[self.problem.space.signed]) and sum(index) > 1
+                expected[index] = _expected_size(index, back, size) * (min(1.0, 2.5 * sd) if bends else 1.0)
         return expected
 
     def _straight(self, axis: int, coordinates: np.ndarray) -> np.ndarray:
@@ -179,5 +184,5 @@ def _expected_size(index: Index, back: list[np.ndarray], size: Callable[[Index],
         guesses.append(behind(step) * shrinks)
     for one, other in itertools.combinations(back, 2):
         if 0 < behind(one, other) < np.inf:
-            guesses.append(2 * behind(one) * behind(other) / behind(one, other))
+            guesses.append(behind(one) * behind(other) / behind(one, other))
     return min(guesses)

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array, lax
 
 from nsmm_jax.lattice.kernel import Kernel
-from nsmm_jax.lattice.window import CHUNK, PROBE_SHARE, Window, is_probe
+from nsmm_jax.lattice.window import CHUNK, Window, is_probe
 from nsmm_jax.runtime.native import read, write
 
 GROUP = 16  # taps applied at once; with fewer, the compiler stops using vector instructions
@@ -34,13 +34,15 @@ def empty_taps(anchors: int, capacity: int, nodes: int) -> Array:
     return jnp.zeros((anchors, 2 * capacity + GROUP, nodes))
 
 
-def fill_band(taps: Array, kernel: Kernel, groups: Array, source: Window, target: Window) -> Band:
+def fill_band(
+    taps: Array, kernel: Kernel, groups: Array, probe_reach: Array, source: Window, target: Window
+) -> Band:
     """The middle `groups` of the kernel's taps, or as many of them as join the two windows."""
     shift, half = target.origin - source.origin, groups * (GROUP // 2)
     first = jnp.maximum(shift - half + 1, 1 - target.chunks * CHUNK)
     last = jnp.minimum(shift + half - 1, source.chunks * CHUNK - 1)
     groups = jnp.minimum(groups, lax.div(jnp.maximum(last - first + GROUP, 0), GROUP))
-    longest = half * np.where(is_probe(taps.shape[-1]), PROBE_SHARE, 1.0)
+    longest = jnp.minimum(half, jnp.where(is_probe(taps.shape[-1]), probe_reach, half))
     kernel = Kernel(*(part[:, None] for part in kernel))
 
     def fill(group: Array, taps: Array) -> Array:

@@ -6,8 +6,8 @@ margin, so it is narrow in calm trading and opens ahead of a jump.
 
 from typing import NamedTuple
 
-import numpy as np
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from nsmm_jax.models.base import Model, Params, Trades

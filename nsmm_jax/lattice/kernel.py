@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from nsmm_jax.runtime.native import log
+from nsmm_jax.runtime.native import exp_of_negative, log
 
 # From here on, τ is the variance and √(2πτ) the normaliser, to better than 1e-8.
 SMOOTH = 1.2
@@ -25,7 +25,7 @@ class Kernel(NamedTuple):
     peak: Array
 
     def __call__(self, cells: Array) -> Array:
-        return self.peak * jnp.exp(-self.steepness * jnp.square(cells - self.centre))
+        return self.peak * exp_of_negative(-self.steepness * jnp.square(cells - self.centre))
 
 
 def discrete_normal(mean: Array, variance: Array) -> Kernel:
@@ -46,7 +46,7 @@ def discrete_normal(mean: Array, variance: Array) -> Kernel:
 def _neighbour_ratio(variance: Array) -> Array:
     """q = P(1) / P(0), by Newton's method on Σ (d² − variance) q^(d²) = 0."""
     q = variance / (2 - variance * (1.35 - variance) / (0.35 + variance * variance))
-    q = jnp.minimum(q, jnp.exp(-0.5 / jnp.maximum(variance, 0.3)))
+    q = jnp.minimum(q, exp_of_negative(-0.5 / jnp.maximum(variance, 0.3)))
     for _ in range(3):
         terms = [(d * d - variance) * q ** (d * d - 1) for d in range(1, TERMS + 1)]
         slope = sum(d * d * term for d, term in enumerate(terms, 1))
@@ -57,6 +57,6 @@ def _neighbour_ratio(variance: Array) -> Array:
 def _normaliser(centre: Array, steepness: Array) -> Array:
     """Σ exp(−steepness (d − centre)²), summed outwards from the peak."""
     off = centre - jnp.floor(centre + 0.5)
-    up, down = jnp.exp(-steepness * (1 - 2 * off)), jnp.exp(-steepness * (1 + 2 * off))
+    up, down = exp_of_negative(-steepness * (1 - 2 * off)), exp_of_negative(-steepness * (1 + 2 * off))
     sides = sum((up**d + down**d) * (up * down) ** (d * (d - 1) // 2) for d in range(1, TERMS + 1))
-    return (1 + sides) * jnp.exp(-steepness * off * off)
+    return (1 + sides) * exp_of_negative(-steepness * off * off)

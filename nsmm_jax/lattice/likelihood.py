@@ -40,21 +40,33 @@ def log_likelihood(layout: Layout, cell: float, params: Params, trades: Trades) 
 
 
 @log_likelihood.defjvp
-def _log_likelihood_jvp(layout: Layout, cell: float, primals: tuple, tangents: tuple) -> tuple[Array, Array]:
-    names = list(primals[0])
-    # The last node is the probe, whose result is not the likelihood.
-    nodes = -(-(len(names) + 1) // LANES) * LANES
+def _first_order(layout: Layout, cell: float, primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    value, gradient = _value_and_gradient(layout, cell, *primals)
+    return value, sum(gradient[name] * tangent for name, tangent in tangents[0].items())
 
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def _value_and_gradient(layout: Layout, cell: float, params: Params, trades: Trades) -> tuple[Array, Params]:
+    return sequential_vmap(functools.partial(_forwards, layout, cell))(params, trades)
+
+
+@_value_and_gradient.defjvp
+def _second_order(layout: Layout, cell: float, primals: tuple, tangents: tuple) -> tuple:
     @sequential_vmap
-    def value_and_gradient(params: Params, trades: Trades) -> tuple[Array, Array]:
-        directions = dict(zip(names, np.eye(len(names), nodes), strict=True))
-        tables = jax.jvp(layout.model.tabulate, (_repeated(params, nodes),), (directions,))
-        block = _planned(layout, params, trades)
-        values, gradient = _extrapolated(lambda cell: _value_and_slope(layout, tables, cell, block), cell)
-        return values[0], gradient
+    def along(params: Params, trades: Trades, direction: Params) -> tuple:
+        return jax.jvp(lambda at: _forwards(layout, cell, at, trades), (params,), (direction,))
 
-    value, gradient = value_and_gradient(*primals)
-    return value, sum(gradient[i] * tangents[0][name] for i, name in enumerate(names))
+    return _value_and_gradient(layout, cell, *primals), along(*primals, tangents[0])[1]
+
+
+def _forwards(layout: Layout, cell: float, params: Params, trades: Trades) -> tuple[Array, Params]:
+    # The last node is the probe, whose result is not the likelihood.
+    nodes = -(-(len(params) + 1) // LANES) * LANES
+    directions = dict(zip(params, np.eye(len(params), nodes), strict=True))
+    tables = jax.jvp(layout.model.tabulate, (_repeated(params, nodes),), (directions,))
+    block = _planned(layout, params, trades)
+    values, gradient = _extrapolated(lambda cell: _value_and_slope(layout, tables, cell, block), cell)
+    return values[0], dict(zip(params, gradient, strict=False))
 
 
 def _repeated(params: Params, nodes: int) -> Params:

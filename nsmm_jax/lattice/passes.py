@@ -15,8 +15,9 @@ from nsmm_jax.runtime.native import WIDE_VECTORS
 from nsmm_jax.runtime.threads import run_in_threads
 
 NODES = 7  # with the probe, 8 float64s fill the widest vector register
-PROBE_TOLERANCE = 2e-3  # log-likelihood that the probe may lose in a stretch
-WIDENING, MOST_SLACK = 1.6, 12.0
+# Log-likelihood that the probe may lose in a stretch. The full window loses some 100 times less.
+PROBE_TOLERANCE = 0.03
+WIDENING, MOST_SLACK = 2.0, 16.0
 # A node this far below the best in log-likelihood has no weight, so its window does not matter.
 IRRELEVANT = 25.0
 MOST_BINS = 256
@@ -35,12 +36,34 @@ class Batch(NamedTuple):
     cell: float
 
 
-def batches(model: Model, params: Params) -> list[Params]:
-    """Tabulated parameters, NODES at a time. The first fills the probe's place and any spare ones."""
+def batches(model: Model, params: Params, size: int = NODES) -> list[Params]:
+    """Tabulated parameters, `size` at a time. The first fills any spare places, such as the probe's."""
     count = len(next(iter(params.values())))
-    picks = [np.arange(first, first + NODES + 1) for first in range(0, count, NODES)]
-    picks = [np.where(pick < min(count, pick[-1]), pick, pick[0]) for pick in picks]
+    picks = [np.arange(first, first + NODES + 1) for first in range(0, count, size)]
+    picks = [np.where(pick < min(count, pick[0] + size), pick, pick[0]) for pick in picks]
     return [tabulated(model, {name: values[pick] for name, values in params.items()}) for pick in picks]
+
+
+class Job(NamedTuple):
+    """One batch of a query."""
+
+    query: int
+    params: Params
+    cell: float
+    nodes: int
+
+    @property
+    def probes(self) -> bool:
+        return self.nodes <= NODES
+
+
+def _jobs(model: Model, queries: Sequence[Query]) -> Iterator[Job]:
+    """A batch does without its probe if that saves a pass of the filter in a small query."""
+    for number, (params, cell) in enumerate(queries):
+        count = len(next(iter(params.values())))
+        size = NODES + (count in (NODES + 1, 2 * NODES + 1, 2 * NODES + 2))
+        for first, batch in zip(range(0, count, size), batches(model, params, size), strict=True):
+            yield Job(number, batch, cell, min(size, count - first))
 
 
 class Passes:
@@ -62,58 +85,58 @@ class Passes:
 
     def __call__(self, queries: Sequence[Query]) -> list[np.ndarray]:
         """[node, bin, field of Reading] for each query."""
-        course = self.course
-        params = [batches(course.model, query.params) for query in queries]
-        cells = [query.cell for query, its in zip(queries, params, strict=True) for _ in its]
+        jobs, runs = list(_jobs(self.course.model, queries)), range(len(self.spans))
         results: dict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = {}
-        pending = list(range(len(self.spans)))
+        pending = list(runs)
         while pending:
-            layouts = {cell: course.layout(cell) for cell in set(cells)}
-            work = [Batch(layouts[cell], p, cell) for p, cell in zip(sum(params, []), cells, strict=True)]
-            results |= self._filter(work, pending)
-            sums = [
-                np.concatenate([results[run, b][0] for run in range(len(self.spans))], 1)
-                for b in range(len(work))
-            ]
-            relevant = self._relevant(sums, cells)
-            losses = [np.max([results[run, b][1] for b in relevant], axis=0) for run in pending if relevant]
-            pending = [run for run, loss in zip(pending, losses, strict=False) if self._widen(run, loss)]
-        for b in relevant:
-            self.window_loss = max(self.window_loss, abs(float(np.sum(sums[b][0, :, 0] - sums[b][0, :, -1]))))
-        nodes = iter(part[..., :NODES].T for part in sums)
+            results |= self._filter(jobs, pending)
+            sums = [np.concatenate([results[run, j][0] for run in runs], 1).T for j in range(len(jobs))]
+            probed = self._probed(jobs, sums)
+            losses = {run: np.max([results[run, j][1] for j in probed], axis=0) for run in pending if probed}
+            pending = [run for run, loss in losses.items() if self._widen(run, loss)]
+        for j in probed:
+            log_likelihood = named(sums[j]).log_likelihood.sum(axis=1)
+            self.window_loss = max(self.window_loss, abs(float(log_likelihood[0] - log_likelihood[-1])))
         return [
-            np.concatenate([next(nodes) for _ in its])[: len(next(iter(query.params.values())))]
-            for query, its in zip(queries, params, strict=True)
+            np.concatenate(
+                [its[: job.nodes] for job, its in zip(jobs, sums, strict=True) if job.query == number]
+            )
+            for number in range(len(queries))
         ]
 
     def _filter(
-        self, work: list[Batch], runs: list[int]
+        self, jobs: list[Job], runs: list[int]
     ) -> dict[tuple[int, int], tuple[np.ndarray, np.ndarray]]:
-        """Binned readings and the probe's loss in each row, by run and batch."""
-        results = {}
+        """Binned readings and the probe's loss in each row, by run and job."""
+        layouts, results = {cell: self.course.layout(cell) for cell in {job.cell for job in jobs}}, {}
 
-        def filter_run(run: int, b: int) -> Iterator[None]:
-            belief, sums, losses = no_belief(work[b].layout, NODES + 1), [], []
+        def filter_run(run: int, j: int) -> Iterator[None]:
+            job, layout = jobs[j], layouts[jobs[j].cell]
+            belief, sums, losses = no_belief(layout, NODES + 1), [], []
             for start, stop in self.spans[run]:
-                belief, rows = run_block(*work[b], self.course.block(start, stop), belief, self.by_trade)
+                block = self.course.block(start, stop)._replace(probes=job.probes)
+                belief, rows = run_block(layout, job.params, job.cell, block, belief, self.by_trade)
                 rows = np.asarray(rows)[:, : -(-(stop - start) // self.row_size)]
                 sums.append(np.add.reduceat(rows, np.arange(0, rows.shape[1], self.bin_rows), axis=1))
                 losses.append(np.abs(rows[0, :, 0] - rows[0, :, -1]))
                 yield
-            results[run, b] = np.concatenate(sums, axis=1), np.concatenate(losses)
+            results[run, j] = np.concatenate(sums, axis=1), np.concatenate(losses)
 
         # The longest first, so that the cores finish together.
         runs = sorted(runs, key=lambda run: self.course.runs[run][0] - self.course.runs[run][1])
-        finest_first = sorted(range(len(work)), key=lambda b: work[b].cell)
-        steps = len(work) * sum(len(self.spans[run]) for run in runs)
-        run_in_threads([filter_run(run, b) for run in runs for b in finest_first], "Filtering", steps)
+        finest_first = sorted(range(len(jobs)), key=lambda j: jobs[j].cell)
+        steps = len(jobs) * sum(len(self.spans[run]) for run in runs)
+        run_in_threads([filter_run(run, j) for run in runs for j in finest_first], "Filtering", steps)
         return results
 
-    def _relevant(self, sums: list[np.ndarray], cells: list[float]) -> list[int]:
-        totals = [part[0].sum(axis=0) for part in sums]
-        for total, cell in zip(totals, cells, strict=True):
-            self._best[cell] = max(self._best.get(cell, -np.inf), total.max())
-        return [b for b, cell in enumerate(cells) if totals[b][0] > self._best[cell] - IRRELEVANT]
+    def _probed(self, jobs: list[Job], sums: list[np.ndarray]) -> list[int]:
+        """The jobs whose probe stands at a node that matters."""
+        totals = [named(its).log_likelihood.sum(axis=1) for its in sums]
+        for job, total in zip(jobs, totals, strict=True):
+            self._best[job.cell] = max(self._best.get(job.cell, -np.inf), total.max())
+        return [
+            j for j, job in enumerate(jobs) if job.probes and totals[j][0] > self._best[job.cell] - IRRELEVANT
+        ]
 
     def _widen(self, run: int, loss: np.ndarray) -> bool:
         """Widen before and around each row where the probe lost too much. False if nothing changed."""

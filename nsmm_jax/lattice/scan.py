@@ -40,6 +40,7 @@ class Block(NamedTuple):
     trades: Trades
     plan: Plan
     count: Any
+    probes: Any = True  # whether the last node is a probe
 
 
 @functools.cache
@@ -53,7 +54,7 @@ def stretch_tasks(layout: Layout, params: Params, cell: Array, block: Block, str
     start = stretch * STRETCH
     rows = jax.tree.map(lambda array: read(array, start, STRETCH), (block.trades, block.plan))
     real = start + np.arange(STRETCH) < block.count
-    return jax.vmap(functools.partial(make_task, layout, params, cell))(*rows, real)
+    return jax.vmap(functools.partial(make_task, layout, params, cell, block.probes))(*rows, real)
 
 
 def stretches(block: Block) -> Array:

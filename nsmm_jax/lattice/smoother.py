@@ -95,7 +95,7 @@ def _smooth_step(
     (mass, factor, source), target, moved = later.belief, task.window, later.task
     regimes, _, nodes = mass.shape
     mirrored = moved.kernel._replace(centre=-moved.kernel.centre, peak=moved.kernel.peak * factor)
-    band = fill_band(scratch.taps, mirrored, moved.groups, source, target)
+    band = fill_band(scratch.taps, mirrored, moved.groups, moved.probe_reach, source, target)
 
     def update(chunk: Array, carry: tuple[Array, Array, Moments]) -> tuple[Array, Array, Moments]:
         fresh, total, moments = carry

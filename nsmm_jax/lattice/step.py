@@ -21,7 +21,7 @@ from nsmm_jax.lattice.convolution import (
 from nsmm_jax.lattice.guide import Plan
 from nsmm_jax.lattice.kernel import Kernel, discrete_normal
 from nsmm_jax.lattice.readings import Moments, add_moments, no_moments
-from nsmm_jax.lattice.window import CHUNK, Window, cell_values, cover, is_probe
+from nsmm_jax.lattice.window import CHUNK, PROBE_SHARE, Window, cell_values, cover, is_probe
 from nsmm_jax.models.base import Model, Params, Trades
 from nsmm_jax.runtime.native import read, write
 
@@ -66,6 +66,7 @@ class Task(NamedTuple):
     trim: Array  # the cells at each edge that the probe does not see
     kernel: Kernel  # [anchor, node]
     groups: Array  # of the kernel's taps; none where the day opens
+    probe_reach: Array  # the longest step that the probe takes, in cells
     anchor_values: Array  # [anchor]
     log_scale: Array  # [node] a factor that the model took out of P(price | value)
 
@@ -76,17 +77,21 @@ def empty_scratch(layout: Layout, nodes: int) -> Scratch:
     return Scratch(mass, empty_taps(anchors, capacity, nodes), (mass,) * anchors if anchors > 1 else ())
 
 
-def make_task(layout: Layout, params: Params, cell: Array, trade: Trades, plan: Plan, real: Array) -> Task:
+def make_task(
+    layout: Layout, params: Params, cell: Array, probes: Array, trade: Trades, plan: Plan, real: Array
+) -> Task:
     model = layout.model
     window, trim = cover(plan, trade["price"], cell, layout.capacity)
     low, width = window.origin * cell - 0.5, window.chunks * CHUNK * cell
     span = jnp.minimum(ANCHOR_SPAN * plan.level, width / 2)
     values = plan.level + span * np.array([0.0] if layout.anchors == 1 else [-1.0, 1.0])
     kernel = discrete_normal(*model.move(params, trade).price_moments(values[:, None] / cell))
-    groups = jnp.ceil(jnp.minimum(plan.reach / cell + 2, 1e12) / (GROUP // 2)).astype(int)
+    reach = jnp.minimum(plan.reach / cell + 2, 1e12)
+    groups = jnp.where(real & ~trade["opens"], jnp.ceil(reach / (GROUP // 2)).astype(int), 0)
     trade, log_scale = model.nearer(params, model.annotate(params, trade), low, low + width)
     window = window._replace(chunks=jnp.where(real, window.chunks, 0))
-    return Task(trade, window, trim, kernel, jnp.where(real & ~trade["opens"], groups, 0), values, log_scale)
+    trim, probe_reach = jnp.where(probes, trim, 0.0), jnp.where(probes, PROBE_SHARE * reach + 1, jnp.inf)
+    return Task(trade, window, trim, kernel, groups, probe_reach, values, log_scale)
 
 
 def anchor_share(task: Task, anchor: int, value: Array) -> Array:
@@ -107,7 +112,7 @@ def filter_step(
 ) -> tuple[Belief, Scratch, Moments]:
     source, target, nodes = belief.window, task.window, len(belief.factor)
     kernel = task.kernel._replace(peak=task.kernel.peak * belief.factor)
-    band = fill_band(scratch.taps, kernel, task.groups, source, target)
+    band = fill_band(scratch.taps, kernel, task.groups, task.probe_reach, source, target)
     shares = _share_out(cell, belief, scratch.shares, task)
     shape = (layout.model.regimes, CHUNK, nodes)
 

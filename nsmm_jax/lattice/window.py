@@ -39,8 +39,8 @@ def cover(plan: Plan, price: Array, cell: Array, capacity: int) -> tuple[Window,
     # What does not fit is cut on the side away from the price.
     cut = jnp.clip((price + 0.5) / cell - width / 2, first, first + wanted - width)
     origin = jnp.maximum(jnp.where(spare < 0, cut, first - spare), 0.5 / cell)
-    trim = (1 - PROBE_SHARE) * (plan.margin / cell + spare)
-    return Window((origin + 0.5).astype(int), (width / CHUNK).astype(int)), jnp.clip(trim, 1, width / 4)
+    trim = (1 - PROBE_SHARE) * plan.margin / cell + spare
+    return Window((origin + 0.5).astype(int), (width / CHUNK).astype(int)), jnp.where(spare < 0, 1.0, trim)
 
 
 def cell_values(window: Window, chunk: Array, cell: Array) -> Array:
