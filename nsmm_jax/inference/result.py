@@ -1,6 +1,7 @@
 """What `fit` returns."""
 
 import functools
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -132,6 +133,12 @@ class Fit(Result):
     def live(self) -> LiveFilter:
         """A filter that goes on from the last trade."""
         return LiveFilter(self.tape, self.covariates, self.space, self.posterior, self.join_days)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one NetCDF file, trades included, that `load` opens in this release and every later one."""
+        from nsmm_jax.inference.saving import save
+
+        save(self, path)
 
     @functools.cached_property
     @float64
