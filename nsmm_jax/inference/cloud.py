@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp, ndtri
 
-from nsmm_jax.inference.climb import Peak, differences, newton_step, star
+from nsmm_jax.inference.ascent import NEAR, Tangent, ascend, curvature, rough_peak, tangent
+from nsmm_jax.inference.climb import Peak
 from nsmm_jax.inference.posterior import (
     MARGINAL_POINTS,
     Accuracy,
@@ -20,23 +21,26 @@ from nsmm_jax.inference.posterior import (
     weighted_normal,
 )
 from nsmm_jax.inference.problem import Problem
+from nsmm_jax.inference.space import Space
 from nsmm_jax.inference.surface import NEXT_LATTICE
 from nsmm_jax.lattice.passes import named
+from nsmm_jax.models.base import Trades
 
 LONGEST_WEIGHED = 600  # trades
 ROUNDS = (1024, 1024, 4096)  # points in each round of importance sampling
 INFLATION = 1.25  # of the proposal's scale
 TOP_LATTICE = 3
+# On a longer tape the tolerance is in the standard deviations of this many trades, which bounds the work.
+PRECISE_TRADES = 500
 
 
 class Local(NamedTuple):
-    """The readings [star node, bin, field] around the peak, extrapolated to a cell of zero."""
+    """The readings near the peak, extrapolated to a cell of zero."""
 
+    tangent: Tangent
+    coarse: Tangent  # on the lattice of the climb
     peak: Peak
-    arms: np.ndarray
-    sums: np.ndarray
-    correction: np.ndarray  # what the extrapolation added to the lattice of the climb
-    cell: float
+    cell: float  # of that lattice
     error: float
 
 
@@ -48,16 +52,17 @@ class Cloud(NamedTuple):
     error: float
 
 
-def cloud_posterior(problem: Problem, peak: Peak, tolerance: float) -> Posterior:
-    local, space = _extrapolate(problem, peak, tolerance), problem.space
+def cloud_posterior(space: Space, trades: Trades, tolerance: float) -> Posterior:
+    start = rough_peak(space, trades)
+    problem = Problem(space, trades, start)
+    local = _extrapolate(problem, start.point, tolerance)
     cloud = _weighed(problem, local) if problem.size <= LONGEST_WEIGHED else _normal(problem, local)
     values, weights = space.values(cloud.points), cloud.weights
     mean, readings = average(values, weights), average(cloud.readings, weights)
     normal = weighted_normal(cloud.points, weights)
     marginals = [_marginal(problem, cloud, normal, axis) for axis in range(len(space))]
-    slopes = np.linalg.solve(local.arms, differences(local.sums)[0].reshape(len(space), -1))
-    lost = round(named(local.sums[0]).lost.sum())
-    nodes = len(local.sums) + sum(ROUNDS) * (problem.size <= LONGEST_WEIGHED)
+    lost = round(named(local.tangent.binned).lost.sum())
+    nodes = 3 * len(space) + 2 + sum(ROUNDS) * (problem.size <= LONGEST_WEIGHED)
     return Posterior(
         mean=mean,
         sd=np.sqrt(average(np.square(values - mean), weights)),
@@ -68,36 +73,42 @@ def cloud_posterior(problem: Problem, peak: Peak, tolerance: float) -> Posterior
         reading_mean=readings,
         reading_sd=np.sqrt(average(np.square(cloud.readings - readings), weights)),
         ends=problem.passes.ends,
-        binned=local.sums[0],
-        slopes=slopes.reshape(len(space), *local.sums.shape[1:]),
-        accuracy=Accuracy(local.cell, nodes, local.error, cloud.error, problem.passes.window_loss, lost),
+        binned=_carried(local.tangent, normal.point - local.tangent.point),
+        slopes=local.tangent.slopes,
+        accuracy=Accuracy(local.cell / 2, nodes, local.error, cloud.error, problem.passes.window_loss, lost),
     )
 
 
-def _extrapolate(problem: Problem, peak: Peak, tolerance: float) -> Local:
-    """Halve the cell until Richardson's extrapolation no longer moves the peak."""
-    arms, cell = peak.arms(), problem.coarse_cell() / 2
-    nodes = star(peak.point, arms)
-    prior = problem.space.log_prior(nodes)
-    coarse, climbed = problem.evaluate([(nodes, 2 * cell), (nodes, cell)])
-    fine, before = climbed, coarse
-    for level in range(1, TOP_LATTICE + 1):
-        sums = (4 * fine - coarse) / 3
-        peaks = [
-            newton_step(peak.point, arms, named(part).log_likelihood, prior)[0] for part in (before, sums)
-        ]
-        error = NEXT_LATTICE * float(np.max(np.abs(peaks[1].point - peaks[0].point) / peaks[1].sd))
+def _extrapolate(problem: Problem, start: np.ndarray, tolerance: float) -> Local:
+    """Climb to the peak, and halve the cell until halving it once more no longer moves the peak."""
+    cell = problem.coarse_cell()
+    here = tangent(problem, start, cell)
+    here, hessian = ascend(problem, here, here.information(), cell, NEAR)
+    hessian = curvature(problem, here.point, hessian, cell)
+    covariance = np.linalg.inv(hessian)
+    tolerance *= max(1.0, problem.size / PRECISE_TRADES) ** 0.5
+    for level in range(TOP_LATTICE + 1):
+        here, hessian = ascend(problem, here, hessian, cell, 1.5 * NEAR)
+        fine = tangent(problem, here.point, cell / 2)
+        limit = Tangent(*(near + (near - far) / 3 for near, far in zip(fine, here, strict=True)))
+        shift = covariance @ (limit.gradient - here.gradient) / np.sqrt(np.diag(covariance))
+        error = NEXT_LATTICE * float(np.abs(shift).max())
         if error < tolerance or level == TOP_LATTICE:
             break
-        cell /= 2
-        coarse, before, (fine,) = fine, sums, problem.evaluate([(nodes, cell)])
-    return Local(Peak(peak.point, peaks[1].covariance), arms, sums, sums - climbed, cell, error)
+        here, cell = fine, cell / 2
+    return Local(limit, here, Peak(here.point + covariance @ limit.gradient, covariance), cell, error)
 
 
-def _linear(local: Local, at_star: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """[point, field]: the totals of `at_star`, carried along their slopes to `points`."""
-    totals = at_star.sum(axis=1)
-    return totals[0] + (points - local.peak.point) @ np.linalg.solve(local.arms, differences(totals)[0])
+def _carried(at: Tangent, step: np.ndarray) -> np.ndarray:
+    """[bin, field] a short step on. The log-likelihood is near its peak, so it gains half its slope."""
+    gain = np.tensordot(step, at.slopes, 1)
+    named(gain).log_likelihood[:] /= 2
+    return at.binned + gain
+
+
+def _linear(at: Tangent, points: np.ndarray) -> np.ndarray:
+    """[point, field]: the totals of the readings, carried along their slopes to `points`."""
+    return at.binned.sum(axis=0) + (points - at.point) @ at.slopes.sum(axis=1)
 
 
 def _standard_normal(count: int, dimensions: int, seed: int) -> np.ndarray:
@@ -108,22 +119,18 @@ def _standard_normal(count: int, dimensions: int, seed: int) -> np.ndarray:
 
 def _normal(problem: Problem, local: Local) -> Cloud:
     """Laplace's approximation."""
-    prior = problem.space.log_prior(star(local.peak.point, local.arms))
-    log_likelihood = named(local.sums).log_likelihood
-    peak, distance = newton_step(local.peak.point, local.arms, log_likelihood, prior)
+    peak, at = local.peak, local.tangent
     points = matched(_standard_normal(ROUNDS[-1], len(peak.point), 0), peak)
-    height = log_likelihood[0].sum() + prior[0] + distance**2 / 2
+    height = at.height + at.gradient @ (peak.point - at.point) / 2
     evidence = height + np.linalg.slogdet(2 * np.pi * peak.covariance)[1] / 2
-    return Cloud(
-        points, np.full(len(points), 1 / len(points)), _linear(local, local.sums, points), evidence, 0.0
-    )
+    return Cloud(points, np.full(len(points), 1 / len(points)), _linear(at, points), evidence, 0.0)
 
 
 def _weighed(problem: Problem, local: Local) -> Cloud:
     """Importance sampling, each round's proposal fitted to the rounds before, and all rounds mixed."""
     proposals: list[Peak] = []
     proposal, dimensions = local.peak, len(local.peak.point)
-    points, readings = np.empty((0, dimensions)), np.empty((0, local.sums.shape[-1]))
+    points, readings = np.empty((0, dimensions)), np.empty((0, local.tangent.binned.shape[-1]))
     for seed, count in enumerate(ROUNDS):
         proposals.append(Peak(proposal.point, proposal.covariance * INFLATION**2))
         new = (
@@ -131,11 +138,11 @@ def _weighed(problem: Problem, local: Local) -> Cloud:
             + _standard_normal(count, dimensions, seed) @ np.linalg.cholesky(proposals[-1].covariance).T
         )
         sums = [
-            problem.evaluate([(part, problem.coarse_cell() / 2)])[0].sum(axis=1)
-            for part in np.split(new, count // 1024)
+            problem.evaluate([(part, local.cell)])[0].sum(axis=1) for part in np.split(new, count // 1024)
         ]
         points = np.concatenate([points, new])
-        readings = np.concatenate([readings, np.concatenate(sums) + _linear(local, local.correction, new)])
+        finer = _linear(local.tangent, new) - _linear(local.coarse, new)
+        readings = np.concatenate([readings, np.concatenate(sums) + finer])
         drawn = logsumexp(
             [np.log(n) + _log_density(q, points) for q, n in zip(proposals, ROUNDS, strict=False)], axis=0
         )

@@ -8,7 +8,7 @@ from nsmm_jax.inference.climb import Peak, climb
 from nsmm_jax.inference.space import Space
 from nsmm_jax.lattice.course import Course
 from nsmm_jax.lattice.guide import DEPTH
-from nsmm_jax.lattice.passes import Passes, Query
+from nsmm_jax.lattice.passes import MOST_BINS, Passes, Query
 from nsmm_jax.models.base import Trades
 
 SAMPLE_PIECES = 32
@@ -29,7 +29,8 @@ class Problem:
         self.planned_at = peak.point
         self.guides = self.space.params(np.stack([peak.point, peak.point + np.minimum(2 * peak.sd, 0.7)]))
         course = Course.planned(self.space.model, self.trades, self.guides)
-        self.passes = Passes(course, least_bins=max(24, 2 * len(self.space) ** 2))
+        pairs = len(self.space) ** 2  # of parameters, whose interplay is read from the bins' scores
+        self.passes = Passes(course, int(np.clip(2 * pairs, 24, 100)), max(MOST_BINS, 6 * pairs))
 
     def follow(self, peak: Peak) -> None:
         """Plan again if `peak` has left the plan behind."""
@@ -45,7 +46,8 @@ class Problem:
         model, plan = self.space.model, self.passes.course.plan
         rows = slice(None, None, -(-self.size // 4096))
         step = np.sqrt(np.mean(np.square(plan.reach[rows]))) / DEPTH
-        cell = max(1.1 * step, FINEST_START, np.median(plan.margin[rows]) / 32)
+        margin = np.median(plan.margin[rows])
+        cell = margin / 10 if model.heavy_tailed else max(1.1 * step, FINEST_START, margin / 32)
         return float(min(2 ** np.round(np.log2(cell)), model.widest_cell))
 
     def evaluate(self, requests: Sequence[tuple[np.ndarray, float]]) -> list[np.ndarray]:

@@ -15,4 +15,4 @@ def solve(space: Space, trades: Trades, tolerance: float) -> Posterior:
     if len(space) <= MOST_PARAMETERS:
         # The grid finds the peak for itself, once the climb has put it inside the box.
         return grid_posterior(*find_peak(space, trades, sds=0.7, coordinates=0.12), tolerance)
-    return cloud_posterior(*find_peak(space, trades, sds=0.5), tolerance)
+    return cloud_posterior(space, trades, tolerance)

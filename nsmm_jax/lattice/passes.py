@@ -17,6 +17,7 @@ from nsmm_jax.runtime.threads import run_in_threads
 NODES = 7  # with the probe, 8 float64s fill the widest vector register
 # Log-likelihood that the probe may lose in a stretch. The full window loses some 100 times less.
 PROBE_TOLERANCE = 0.03
+HEAVY_TAILED_TOLERANCE = 1.0
 WIDENING, MOST_SLACK = 2.0, 16.0
 # A node this far below the best in log-likelihood has no weight, so its window does not matter.
 IRRELEVANT = 25.0
@@ -72,11 +73,11 @@ class Passes:
     Wherever the probe loses likelihood, the course is widened and that run is filtered again.
     """
 
-    def __init__(self, course: Course, least_bins: int = 24) -> None:
+    def __init__(self, course: Course, least_bins: int = 24, most_bins: int = MOST_BINS) -> None:
         self.course = course
         self.by_trade = course.size < least_bins * STRETCH
         self.row_size = 1 if self.by_trade else STRETCH
-        self.bin_rows = -(-course.size // (self.row_size * max(MOST_BINS, least_bins)))
+        self.bin_rows = -(-course.size // (self.row_size * max(most_bins, least_bins)))
         self.spans = [list(cut(run, ROWS if self.by_trade else BLOCK)) for run in course.runs]
         bins = [cut(span, self.row_size * self.bin_rows) for run in self.spans for span in run]
         self.ends = np.array([stop for span in bins for _, stop in span])
@@ -141,9 +142,8 @@ class Passes:
     def _widen(self, run: int, loss: np.ndarray) -> bool:
         """Widen before and around each row where the probe lost too much. False if nothing changed."""
         course, (first, last) = self.course, self.course.runs[run]
-        starts = (
-            np.unique(np.flatnonzero(loss > PROBE_TOLERANCE) * self.row_size // STRETCH) * STRETCH + first
-        )
+        most = HEAVY_TAILED_TOLERANCE if course.model.heavy_tailed else PROBE_TOLERANCE
+        starts = np.unique(np.flatnonzero(loss > most) * self.row_size // STRETCH) * STRETCH + first
         wanted = [(start, WIDENING * course.slack[start : start + STRETCH].min()) for start in starts]
         spans: list[tuple[Span, float]] = [
             # Mass that is cut off now shows as a loss later.

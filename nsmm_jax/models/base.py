@@ -45,6 +45,8 @@ class Model(ABC):
     regimes: ClassVar[int] = 1  # discrete hidden states beside the value, such as the side of the market
     widest_cell: ClassVar[float] = 1.0  # in ticks
     clustered: ClassVar[bool] = True  # whether `Params` holds a weight for each class of the hierarchy
+    # With jumps and bad prints of its own, a model needs neither remote tails nor cells as fine as a step.
+    heavy_tailed: ClassVar[bool] = False
 
     @classmethod
     def for_tick(cls, tick: float, hierarchy: Sequence[int] | None = None) -> Self:

@@ -24,7 +24,7 @@ import numpy as np
 from jax import Array
 from jax.nn import sigmoid
 from jax.scipy.special import logit
-from numpyro.distributions import Beta, LogNormal, Normal, Uniform
+from numpyro.distributions import Beta, LogNormal, Normal
 
 from nsmm_jax.data import Tape
 from nsmm_jax.models import bidask_clock as clock
@@ -50,6 +50,7 @@ class BidAsk(Model):
     regimes = 2
     widest_cell = 2.0**20
     clustered = False
+    heavy_tailed = True
 
     @staticmethod
     @functools.cache
@@ -150,7 +151,10 @@ class BidAsk(Model):
         }
 
     def noise_variance(self, params: Params, trade: Trades) -> Array:
-        return jnp.square(0.6 + 4 * self.odds(params, trade)["markup"])
+        """Generous in a burst, whose trades say little of the value and may run far from it."""
+        odds = self.odds(params, trade)
+        sweep = 20 * odds["continues"] * odds["walks"] * (1 + params["walk_ticks"])
+        return jnp.square(0.5 + 3 * odds["markup"] + sweep) / (1.05 - odds["continues"])
 
     def annotate(self, params: Params, trade: Trades) -> Trades:
         odds, midpoint = self.odds(params, trade), trade["midpoint"]
