@@ -26,13 +26,13 @@ ROLES = {
 def list_symbols(paths: Paths, **options: object) -> list[str]:
     """The symbols in the files, sorted; empty if they name none. Takes the options of the readers."""
     settings = FileOptions.of(options)
-    found = (symbols_of(source, recognise(source, settings), settings) for source in _sources(paths))
+    found = (symbols_of(source, recognise(source, settings), settings) for source in table_sources(paths))
     return sorted(set().union(*found))
 
 
 def read_files(paths: Paths, kind: str, options: FileOptions) -> pd.DataFrame:
     """The uncleaned rows. `attrs` has the notes, and the market if the user or the layout names it."""
-    sources = _sources(paths)
+    sources = table_sources(paths)
     frames, markets, rows = [], set(), 0
     for source in sources:
         plan = _for_kind(recognise(source, options, series=kind == "daily"), kind, source)
@@ -57,7 +57,7 @@ def read_files(paths: Paths, kind: str, options: FileOptions) -> pd.DataFrame:
     return frame
 
 
-def _sources(paths: Paths) -> list[Source]:
+def table_sources(paths: Paths) -> list[Source]:
     """LOBSTER's order books have no times: each is read through its message file."""
     sources = []
     for source in find_sources(paths):

@@ -94,7 +94,7 @@ def find_sources(paths: Paths) -> list[Source]:
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
     if not isinstance(listed, Iterable) or hasattr(listed, "columns") or hasattr(listed, "read"):
         raise InputError(f"Give a path, a glob or a list of paths, not a {type(paths).__name__}.")
-    files = {file.resolve(): file for path in listed for file in _expand(Path(path).expanduser())}
+    files = {file.resolve(): file for path in listed for file in expand(Path(path).expanduser())}
     if not files:
         raise InputError("No file was given.")
     return [source for file in files.values() for source in _members(file)]
@@ -104,7 +104,7 @@ def describe_paths(paths: Paths) -> str:
     return str(paths) if isinstance(paths, str | os.PathLike) else some(list(paths))
 
 
-def _expand(path: Path) -> list[Path]:
+def expand(path: Path) -> list[Path]:
     if path.is_file():
         return [path]
     pattern = os.path.join(glob.escape(str(path)), "*") if path.is_dir() else str(path)

@@ -1,0 +1,150 @@
+"""Jobs on any executor: a few in flight at a time, and none lost with its worker."""
+
+import gc
+import itertools
+import os
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from typing import Any, TypeVar
+
+import jax
+
+from nsmm_jax.runtime.threads import cores
+
+K = TypeVar("K")
+
+ATTEMPTS = 3
+TRADES_IN_FLIGHT = 20_000_000  # 500 MB
+UNKNOWN_WORKERS = 256
+# A new process takes about as long to import and compile as this many jobs take to run.
+FEW_JOBS = 16
+
+
+def run_jobs(
+    function: Callable[[Any], Any],
+    jobs: Iterable[tuple[K, Sized]],
+    executor: Executor | None,
+    workers: int | None,
+) -> Generator[tuple[K, Any], None, None]:
+    """Each job's key with `function` of its trades, as they finish, or with the exception that lost it."""
+    jobs = iter(jobs)
+    if executor is None and workers is None:
+        first = deque(_take(jobs, FEW_JOBS + 1, TRADES_IN_FLIGHT))
+        many = len(first) > FEW_JOBS or (len(first) > 0 and _trades(first) >= TRADES_IN_FLIGHT)
+        workers = cores() if many else 1
+        jobs = itertools.chain((first.popleft() for _ in range(len(first))), jobs)
+    if executor is None and workers == 1:
+        yield from ((key, function(trades)) for key, trades in jobs)
+        return
+    pool = Pool(function, executor, workers)
+    try:
+        yield from pool.run(jobs)
+    finally:
+        pool.close()
+
+
+class Pool:
+    """The user's executor or else local processes, which also take over from one that breaks."""
+
+    def __init__(
+        self, function: Callable[[Any], Any], executor: Executor | None, workers: int | None
+    ) -> None:
+        self.function, self.executor, self.workers = function, executor, workers
+        self.own: Any = None
+        self.running: dict[Future, tuple[Any, Sized]] = {}
+
+    def run(self, jobs: Iterator[tuple[K, Sized]]) -> Iterator[tuple[K, Any]]:
+        lost: list[tuple[K, Sized]] = []
+        while True:
+            places = 2 * (self.workers or UNKNOWN_WORKERS) - len(self.running)
+            room = TRADES_IN_FLIGHT - _trades(self.running.values())
+            # However large the tapes, each worker gets one.
+            room = sys.maxsize if len(self.running) < (self.workers or cores()) else room
+            job = next(jobs, None) if places > 0 and room > 0 and not lost else None
+            if job is not None:
+                self.running[self._submit(job[1])] = job
+            elif not self.running and not lost:
+                return
+            for future in wait(self.running, None if job is None else 0, FIRST_COMPLETED).done:
+                key, trades = self.running.pop(future)
+                if future.cancelled() or future.exception():
+                    lost.append((key, trades))
+                else:
+                    yield key, future.result()
+            while lost and not self.running:
+                key, trades = lost.pop()
+                yield key, self._alone(trades)
+
+    def _alone(self, trades: Sized) -> Any:
+        """A dying worker takes other jobs with it, so only one that fails by itself is to blame."""
+        for _ in range(ATTEMPTS - 1):
+            future = self._submit(trades)
+            self.running[future] = None, trades
+            wait([future])
+            del self.running[future]
+            if not future.cancelled() and not future.exception():
+                return future.result()
+        return BrokenExecutor("the job was cancelled") if future.cancelled() else future.exception()
+
+    def _submit(self, trades: Sized) -> Future:
+        if self.executor is not None:
+            try:
+                return self.executor.submit(self.function, trades)
+            except BrokenExecutor:
+                self._stop_own()
+        self.executor = self.own = local_processes(self.function, min(self.workers or cores(), cores()))
+        return self.own.submit(self.function, trades)
+
+    def _stop_own(self) -> None:
+        if self.own is not None:
+            self.own.shutdown(kill_workers=True)
+
+    def close(self) -> None:
+        if self.own is None:
+            for future in self.running:
+                future.cancel()
+        self._stop_own()
+
+
+def local_processes(function: Callable[[Any], Any], workers: int) -> Executor:
+    """Unlike the standard library's, loky's processes do not run the user's script again."""
+    import loky
+
+    cached = ("jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_secs")
+    environment = {
+        name.upper(): str(setting) for name in cached if (setting := getattr(jax.config, name)) is not None
+    }
+    # loky would take compiled code for a leak, and restart the worker that holds it.
+    environment |= {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    return loky.ProcessPoolExecutor(
+        workers, initializer=_start_worker, initargs=(os.getpid(), function), env=environment
+    )
+
+
+def _start_worker(parent: int, function: object) -> None:
+    """`function` is passed so that its modules are imported by now."""
+
+    def leave_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if os.name == "posix":
+        threading.Thread(target=leave_with_parent, daemon=True).start()
+    sys.stderr = open(os.devnull, "w")  # noqa: SIM115 (each fit's progress bar would overwrite the panel's)
+    gc.freeze()  # loky collects every second, and JAX's modules are many objects
+
+
+def _take(jobs: Iterator[tuple[K, Sized]], count: int, trades: int) -> Iterator[tuple[K, Sized]]:
+    for job in itertools.islice(jobs, count):
+        yield job
+        if (trades := trades - len(job[1])) <= 0:
+            return
+
+
+def _trades(jobs: Iterable[tuple[Any, Sized]]) -> int:
+    return sum(len(trades) for _, trades in jobs)

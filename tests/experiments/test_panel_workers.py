@@ -1,0 +1,72 @@
+import subprocess
+import sys
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+
+from nsmm_jax.experiments import panel_workers
+from nsmm_jax.experiments.panel_workers import run_jobs
+
+SCRIPT = """
+import os, pathlib
+from nsmm_jax.experiments.panel_workers import run_jobs
+
+print("started")
+
+def work(job):
+    if job == "b" and not pathlib.Path("died").exists():
+        pathlib.Path("died").touch()
+        os._exit(1)
+    return job.upper()
+
+print(sorted(run_jobs(work, enumerate("abc"), None, 2)))
+"""
+
+
+def test_a_script_with_no_guard_loses_nothing_with_a_worker(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    done = subprocess.run(
+        [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, timeout=200
+    )
+    assert done.stdout.splitlines() == ["started", "[(0, 'A'), (1, 'B'), (2, 'C')]"], done.stderr
+    assert (tmp_path / "died").exists()
+
+
+def test_only_a_job_that_keeps_failing_is_given_up():
+    attempts = []
+
+    def work(job):
+        attempts.append(job)
+        if job == "never" or (job == "late" and attempts.count(job) < 3):
+            raise ConnectionError
+        return len(job)
+
+    with ThreadPoolExecutor(2) as executor:
+        outcomes = dict(run_jobs(work, [(job, job) for job in ("never", "late", "x")], executor, None))
+    assert isinstance(outcomes.pop("never"), ConnectionError)
+    assert (outcomes, attempts.count("never")) == ({"late": 4, "x": 1}, panel_workers.ATTEMPTS)
+
+
+def test_local_workers_take_over_from_a_broken_executor(monkeypatch):
+    class Breaking(ThreadPoolExecutor):
+        broken = False
+
+        def submit(self, *call):
+            if self.broken:
+                raise BrokenExecutor
+            self.broken, future = True, Future()
+            future.set_exception(BrokenExecutor())
+            return future
+
+    class Local(ThreadPoolExecutor):
+        def shutdown(self, kill_workers):
+            super().shutdown()
+
+    monkeypatch.setattr(panel_workers, "local_processes", lambda function, workers: Local(workers))
+    assert sorted(run_jobs(str.upper, enumerate("abc"), Breaking(), 1)) == list(enumerate("ABC"))
+
+
+def test_few_tapes_are_held_at_once():
+    read = []
+    jobs = ((read.append(key) or key, "trades") for key in range(100))
+    with ThreadPoolExecutor(2) as executor:
+        held = [len(read) - done for done, _ in enumerate(run_jobs(len, jobs, executor, 2))]
+    assert (len(held), max(held) <= 4) == (100, True)
