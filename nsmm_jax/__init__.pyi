@@ -8,10 +8,15 @@ from .data import read_daily as read_daily
 from .data import read_quotes as read_quotes
 from .data import read_trades as read_trades
 from .decomposition import decompose as decompose
+from .experiments.panel import fit_panel as fit_panel
 from .inference.fit import fit as fit
 from .inference.pure import arrays as arrays
 from .inference.pure import log_likelihood as log_likelihood
 from .inference.pure import sample as sample
 from .inference.result import Fit as Fit
+from .inference.saving import load as load
 from .models.simulation import simulate as simulate
+from .report import plots as plots
+from .report.page import write_report as write_report
+from .report.panel_tables import PanelTables as PanelTables
 from .runtime.errors import InputError as InputError

@@ -1,1 +1,5 @@
 """Tables, figures and pages made from results."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["plots"])

@@ -7,10 +7,12 @@ from typing import Any
 
 import pandas as pd
 
+NOTEBOOK_ROWS = 100
+
 
 def format_number(number: float) -> str:
     """Five significant digits, and large figures to one decimal place."""
-    return f"{number:,.1f}" if abs(number) >= 1e4 else f"{number:.5g}"
+    return f"{number:,.1f}".removesuffix(".0") if abs(number) >= 1e4 else f"{number:.5g}"
 
 
 class Result(ABC):
@@ -23,6 +25,10 @@ class Result(ABC):
     @abstractmethod
     def tables(self) -> dict[str, pd.DataFrame]:
         """The main tables by snake_case name. Each has a unique index and states its units."""
+
+    def caption(self, name: str) -> str:
+        """The title over one of the tables."""
+        return name.replace("_", " ").capitalize()
 
     def notes(self) -> list[str]:
         """What the reader must know to trust the tables."""
@@ -42,20 +48,26 @@ class Result(ABC):
 
     def __repr__(self) -> str:
         tables = [
-            f"{_title(name)}\n{table.to_string(float_format=format_number, na_rep='-')}"
+            f"{self.caption(name)}\n{table.to_string(float_format=format_number, na_rep='-')}"
             for name, table in self.tables().items()
         ]
         return "\n\n".join(filter(None, [self.headline(), *tables, "\n".join(self.notes())]))
 
     def _repr_html_(self) -> str:
         tables = [
-            f"<h4>{html.escape(_title(name))}</h4>"
-            + table.to_html(float_format=format_number, na_rep="–", border=0)
+            f"<h4>{html.escape(self.caption(name))}</h4>{html_table(table, NOTEBOOK_ROWS)}"
             for name, table in self.tables().items()
         ]
         notes = [f"<p>{html.escape(note)}</p>" for note in self.notes()]
-        return "\n".join([f"<p><strong>{html.escape(self.headline())}</strong></p>", *tables, *notes])
+        headline = f"<p><strong>{html.escape(self.headline())}</strong></p>"
+        return as_notebook_html("\n".join([headline, *tables, *notes]))
 
 
-def _title(name: str) -> str:
-    return name.replace("_", " ").capitalize()
+def as_notebook_html(markup: str) -> str:
+    """Without these classes, Jupyter would typeset whatever lies between two dollar signs."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>'
+
+
+def html_table(table: pd.DataFrame, most_rows: int | None = None) -> str:
+    """With all text escaped, and no cell cut short."""
+    return table.to_html(float_format=format_number, na_rep="–", border=0, max_rows=most_rows)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from nsmm_jax.cli.options import add_fit_arguments, fit_options, numbers
 from nsmm_jax.cli.reading import add_reading_arguments, cleaning_line, read
+from nsmm_jax.cli.reporting import add_report_argument, check_outputs, report
 
 if TYPE_CHECKING:
     from nsmm_jax.runtime.display import Result
@@ -19,6 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fractions", action="store_true", help="also show the prices' fractional parts")
     parser.add_argument("--values", metavar="CSV", help="write the value and spread at each trade")
     parser.add_argument("--running", metavar="CSV", help="write the estimates as trades arrive")
+    parser.add_argument("--save", metavar="NC", help="write the whole fit as NetCDF, for nsmm_jax.load")
+    add_report_argument(parser)
 
 
 def run(args: argparse.Namespace) -> Result:
@@ -26,8 +29,11 @@ def run(args: argparse.Namespace) -> Result:
     from nsmm_jax.inference.fit import fit
     from nsmm_jax.inference.tables import SIZE_BUCKETS
 
+    check_outputs(args.save, args.report)
     trades = read(args, "trades")
     result, tables = fit(trades, **fit_options(args)), {}
+    if args.save:
+        result.save(args.save)
     if "size" in trades:
         tables["spreads_by_size"] = result.spreads(args.buckets or SIZE_BUCKETS).assign(unit="currency")
     if args.fractions:
@@ -36,4 +42,5 @@ def run(args: argparse.Namespace) -> Result:
         result.values().to_csv(args.values, index=False)
     if args.running:
         result.running().to_csv(args.running)
+    report(args, result)
     return Printout.of(result, tables, cleaning_line(trades))

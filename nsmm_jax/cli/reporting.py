@@ -1,0 +1,30 @@
+"""The `--report` option of the commands that have one."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nsmm_jax.runtime.display import Result
+
+
+def add_report_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--report", metavar="HTML", help="write one self-contained page of tables and figures"
+    )
+
+
+def check_outputs(*paths: str | None) -> None:
+    """Before the work, so that a mistyped folder costs nothing."""
+    from nsmm_jax.inference.storage import writable
+
+    for path in filter(None, paths):
+        writable(path)
+
+
+def report(args: argparse.Namespace, result: Result) -> None:
+    if args.report:
+        from nsmm_jax.report.page import write_report
+
+        write_report(result, args.report)

@@ -1,0 +1,131 @@
+"""Figures of where prices cluster, what trading costs, and how volatility depends on the clock."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
+
+from nsmm_jax.data import Tape
+from nsmm_jax.data.markets import DAY, HOUR
+from nsmm_jax.inference.result import Fit
+from nsmm_jax.inference.tables import SIZE_BUCKETS
+from nsmm_jax.measures.quoted import quotes
+from nsmm_jax.measures.sampling import annual, at_times, changes, days
+from nsmm_jax.report.style import BLUE, GREEN, GREY, ORANGE, canvas, legend, name_axis, percent
+from nsmm_jax.runtime.errors import InputError, require_count
+
+INTERVALS = np.array([1, 2, 5, 10, 30, 60, 120, 300, 600, 1800])  # seconds
+MOST_SAMPLES = 5_000_000
+
+
+def plot_fractions(fit: Fit) -> Figure:
+    """How often each last digit or fraction of the price occurs, beside the model's shares."""
+    table = fit.fractions()
+    figure, (axes,) = canvas()
+    at = np.arange(len(table))
+    axes.bar(at, table["frequency"], color="0.75", label="trades")
+    if "model" in table:
+        axes.plot(at, table["model"], "D", color=BLUE, markersize=5, label="model")
+    axes.axhline(1 / len(table), color=GREY, linestyle="--", linewidth=1, label="no clustering")
+    every = -(-len(table) // 16)
+    axes.set_xticks(at[::every], table.index[::every])
+    axes.set(xlabel="Fractional part of the price", ylabel="Share of trades")
+    axes.yaxis.set_major_formatter(percent)
+    legend(figure)
+    return figure
+
+
+def plot_spreads(fit: Fit, buckets: Sequence[float] = SIZE_BUCKETS) -> Figure:
+    """The share-weighted effective spread for each range of trade sizes."""
+    table = fit.spreads(buckets)
+    figure, (axes,) = canvas(height=1.2 + 0.4 * len(table))
+    at = np.arange(len(table))
+    bars = axes.barh(at - 0.2, 100 * table["spread"], 0.4, color=BLUE, label="posterior expectation")
+    axes.barh(at + 0.2, 100 * table["spread_plugin"], 0.4, color="0.75", label="the paper's plug-in")
+    axes.bar_label(bars, fmt="{:#.3g}", padding=3, fontsize=8)
+    axes.set_yticks(at, [f"{size}\nn = {trades:,}" for size, trades in table["trades"].items()], fontsize=8)
+    axes.set_xlabel("Effective spread, cents")
+    axes.invert_yaxis()
+    legend(figure)
+    return figure
+
+
+def plot_intraday(fit: Fit, minutes: int = 30) -> Figure:
+    """Volatility, the spread and the rate of trading by time of day, over all the days.
+
+    Volatility is that of the filtered value, whose changes are unpredictable if the model is right.
+    """
+    require_count("minutes", minutes, 1, 1440)
+    tape, values = fit.tape, fit.values()
+    session, width = tape.market.session_seconds, 60 * minutes
+    slot = np.minimum(tape.time_of_day * session, session - 1e-6) // width
+    columns = {
+        "variance": changes(tape, np.log(values["filtered"].to_numpy())) ** 2,
+        "seconds": tape.seconds,
+        "spread": values["spread"].to_numpy(),
+        "trades": 1,
+    }
+    sums = pd.DataFrame(columns).groupby(slot).sum().reindex(np.arange(slot.min(), slot.max() + 1))
+    edges = np.minimum(np.arange(slot.min(), slot.max() + 2) * width, session)
+    profiles = {
+        "sigma": [annual(*pair, tape) for pair in zip(sums["variance"], sums["seconds"], strict=True)],
+        "Spread, cents": 100 * sums["spread"] / sums["trades"],
+        "Trades a minute": 60 * sums["trades"].fillna(0) / np.diff(edges) / (tape.day[-1] + 1),
+    }
+    figure, grid = canvas(3, height=1.7, sharex=True)
+    for axes, (name, profile) in zip(grid, profiles.items(), strict=True):
+        axes.stairs(profile, edges, baseline=None, color=BLUE, linewidth=1.5, label="by time of day")
+        axes.set_ylim(0, 1.1 * np.nanmax([*profile, fit.params.get(name, 1e-9)]))
+        name_axis(axes, "y", name)
+    grid[0].axhline(fit.params["sigma"], color=ORANGE, linestyle="--", linewidth=1, label="the model's σ")
+    ticks = edges[:: -(-len(edges) // 9)]
+    grid[-1].set_xticks(ticks, [_clock(tape, seconds) for seconds in ticks])
+    grid[-1].set_xlabel("Exchange time")
+    figure.align_ylabels()
+    legend(figure)
+    return figure
+
+
+def plot_signature(fit: Fit) -> Figure:
+    """Realized volatility against the sampling interval. Noise lifts it at short intervals."""
+    tape = fit.tape
+    longest = max(day.seconds[-1] for day in days(tape))
+    step = next((int(s) for s in (1, 5, 30, 60) if tape.seconds.sum() / s <= MOST_SAMPLES), 300)
+    intervals = INTERVALS[(INTERVALS % step == 0) & (longest >= 2 * INTERVALS)]
+    if not len(intervals):
+        raise InputError(f"A signature plot needs a day with at least {2 * step} seconds of trades.")
+    series = {
+        "trade prices": (tape.price, GREY, "o"),
+        "quotes' midpoint": (quotes(tape)[0], GREEN, "^"),
+        "filtered value": (fit.values()["filtered"].to_numpy(), BLUE, "s"),
+    }
+    figure, (axes,) = canvas()
+    for name, (price, colour, marker) in series.items():
+        if np.isfinite(price).any():
+            volatility = _signature(tape, price, step, intervals // step)
+            axes.plot(intervals, volatility, color=colour, marker=marker, markersize=4, label=name)
+    axes.axhline(fit.params["sigma"], color=ORANGE, linestyle="--", linewidth=1, label="the model's σ")
+    axes.set(xscale="log", ylim=(0, None), xlabel="Sampling interval", ylabel="Realized volatility, a year")
+    axes.set_xticks(intervals, [f"{s} s" if s < 60 else f"{s // 60} min" for s in intervals])
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.yaxis.set_major_formatter(percent)
+    legend(figure)
+    return figure
+
+
+def _signature(tape: Tape, price: np.ndarray, step: int, lags: np.ndarray) -> list[float]:
+    """From overlapping returns on one clock, which serves every interval."""
+    squares, seconds = np.zeros(len(lags)), np.zeros(len(lags))
+    for day in days(tape, price):
+        sampled = at_times(day, np.arange(0, day.seconds[-1], step))
+        squares += [np.square(sampled[lag:] - sampled[:-lag]).sum() for lag in lags]
+        seconds += np.maximum(len(sampled) - lags, 0) * lags * step
+    return [annual(*pair, tape) for pair in zip(squares, seconds, strict=True)]
+
+
+def _clock(tape: Tape, since_open: float) -> str:
+    seconds, lunch = tape.market.opens_at + int(since_open), tape.market.lunch
+    seconds += lunch[1] - lunch[0] if lunch and seconds >= lunch[0] else 0
+    return f"{seconds % DAY // HOUR:02d}:{seconds % HOUR // 60:02d}"
