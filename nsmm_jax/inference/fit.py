@@ -39,6 +39,11 @@ class Settings:
                 f"clustering must be {', '.join(get_args(Method))} or probabilities, not {clustering!r}."
             )
 
+    def named(self) -> list[str]:
+        """The parameters that these settings speak of."""
+        default = isinstance(self.clustering, str) and self.clustering == "auto"
+        return [*self.priors, *self.fixed, *([] if default else ["clustering"])]
+
 
 @float64
 def fit(
@@ -72,7 +77,7 @@ def fit(
     settings = Settings(hierarchy, clustering, priors or {}, fixed or {}, join_days, tolerance)
     tape = prepare(trades, tick=tick, market=market, join_days=join_days)
     if model == "auto":
-        return select(tape, functools.partial(fit_tape, settings=settings))
+        return select(tape, functools.partial(fit_tape, settings=settings), settings.named())
     return fit_tape(tape, model, settings)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import jax
 import numpy as np
 from numpyro.distributions import Distribution, Uniform
 from scipy.special import expit, log_expit, logit
@@ -69,7 +70,7 @@ class Space:
         if isinstance(prior, Uniform):
             density = -np.log(float(prior.high) - float(prior.low))
         else:
-            density = np.maximum(np.asarray(prior.log_prob(self.values(coordinates, axis))), -1e300)
+            density = np.maximum(np.asarray(_log_prob(prior, self.values(coordinates, axis))), -1e300)
         return (
             density
             + np.log(self.high[axis] - self.low[axis])
@@ -87,6 +88,11 @@ class Space:
         values = np.array([guess[name] for name in self.names])
         inside = (values > self.low) & (values < self.high)
         return np.where(inside, self.points(values), np.clip(self.points(values), -3, 3))
+
+
+@jax.jit
+def _log_prob(prior: Distribution, values: np.ndarray) -> jax.Array:
+    return prior.log_prob(values)
 
 
 def _bound(prior: Distribution, side: str, default: float) -> float:
