@@ -1,0 +1,49 @@
+"""Daily volatility: GARCH against stochastic leverage, with a particle filter and IF2 for any model."""
+
+from nsmm_jax.volatility.analysis import Analysis, analyse
+from nsmm_jax.volatility.comparison import Comparison, compare
+from nsmm_jax.volatility.description import FirstLook, first_look
+from nsmm_jax.volatility.filtering import Filtered, particle_filter
+from nsmm_jax.volatility.fitted import FittedModel
+from nsmm_jax.volatility.garch import GarchFit, fit_garch
+from nsmm_jax.volatility.garch_batch import GarchBatch, fit_garch_batch
+from nsmm_jax.volatility.iterated import iterated_filter
+from nsmm_jax.volatility.leverage import LEVERAGE, leverage_filter, leverage_log_likelihood, simulate_leverage
+from nsmm_jax.volatility.leverage_fit import LeverageFit, fit_leverage
+from nsmm_jax.volatility.mcmc import FilterCheck, crosscheck_filter
+from nsmm_jax.volatility.noise import Noise
+from nsmm_jax.volatility.returns import log_returns
+from nsmm_jax.volatility.search_result import Search
+from nsmm_jax.volatility.searches import global_search, local_search
+from nsmm_jax.volatility.state_space import StateSpaceModel
+
+__all__ = [
+    "LEVERAGE",
+    "Analysis",
+    "Comparison",
+    "FilterCheck",
+    "Filtered",
+    "FirstLook",
+    "FittedModel",
+    "GarchBatch",
+    "GarchFit",
+    "LeverageFit",
+    "Noise",
+    "Search",
+    "StateSpaceModel",
+    "analyse",
+    "compare",
+    "crosscheck_filter",
+    "first_look",
+    "fit_garch",
+    "fit_garch_batch",
+    "fit_leverage",
+    "global_search",
+    "iterated_filter",
+    "leverage_filter",
+    "leverage_log_likelihood",
+    "local_search",
+    "log_returns",
+    "particle_filter",
+    "simulate_leverage",
+]
