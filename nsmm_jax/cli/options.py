@@ -43,10 +43,7 @@ def add_fit_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--model", help="nsmm (the paper's), bidask, or auto for the one that the data supports"
     )
-    group.add_argument("--tick", type=number, help="such as 1/16 or 0.01 (default: inferred)")
-    group.add_argument(
-        "--hierarchy", type=spacings, metavar="TICKS", help="spacings of round prices, such as 10,5"
-    )
+    add_tape_arguments(group)
     group.add_argument(
         "--clustering",
         type=method_or_numbers,
@@ -55,6 +52,14 @@ def add_fit_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--fix", dest="fixed", type=assignments, metavar="NAME=VALUE,...", help="such as mu=0,rho=0.2"
+    )
+
+
+def add_tape_arguments(group: argparse._ArgumentGroup) -> None:
+    """The options of `fit` that suit every model."""
+    group.add_argument("--tick", type=number, help="such as 1/16 or 0.01 (default: inferred)")
+    group.add_argument(
+        "--hierarchy", type=spacings, metavar="TICKS", help="spacings of round prices, such as 10,5"
     )
     group.add_argument("--join-days", action="store_true", default=None, help="lay the days end to end")
     group.add_argument("--tolerance", type=float, help="numerical error in posterior sd (default: 0.1)")

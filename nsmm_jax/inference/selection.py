@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection
 import numpy as np
 
 from nsmm_jax.data import Tape
+from nsmm_jax.data.stretches import even_stretches, tape_rows
 from nsmm_jax.inference.result import Fit
 from nsmm_jax.models import MODELS
 from nsmm_jax.models.clustering import NAMES
@@ -59,22 +60,7 @@ def _ranked(tape: Tape, fit_model: FitModel, names: list[str], fits: Collection[
 
 
 def _sample(tape: Tape) -> Tape:
-    starts = ((np.arange(SAMPLE_PIECES) + 0.5) / SAMPLE_PIECES * (len(tape) - PIECE)).astype(int)
-    return tape_rows(tape, (starts[:, None] + np.arange(PIECE)).ravel())
-
-
-def tape_rows(tape: Tape, rows: np.ndarray) -> Tape:
-    """These rows of `tape`, in order. Each unbroken stretch of them opens like a day."""
-    opens = tape.opens[rows] | (np.diff(rows, prepend=-2) != 1)
-    return dataclasses.replace(
-        tape,
-        frame=tape.frame.iloc[rows],
-        price=tape.price[rows],
-        seconds=np.where(opens, 0.0, tape.seconds[rows]),
-        opens=opens,
-        day=np.unique(tape.day[rows], return_inverse=True)[1],
-        time_of_day=tape.time_of_day[rows],
-    )
+    return tape_rows(tape, even_stretches(len(tape), SAMPLE_PIECES, PIECE).ravel())
 
 
 def _score(fit: Fit) -> float:

@@ -1,0 +1,36 @@
+"""Compare the models with classical estimators and, if the file has them, with the quotes."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+from nsmm_jax.cli.options import add_tape_arguments, fit_options
+from nsmm_jax.cli.reading import add_reading_arguments, cleaning_line, read
+
+if TYPE_CHECKING:
+    from nsmm_jax.runtime.display import Result
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_tape_arguments(parser.add_argument_group("fitting"))
+    add_reading_arguments(parser, "trades")
+    parser.add_argument(
+        "--held-out",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="also score each model on the last third of the trades (default: yes)",
+    )
+    parser.add_argument("--seed", type=int, default=0, help="for the Gibbs estimator (default: 0)")
+
+
+def run(args: argparse.Namespace) -> Result:
+    from nsmm_jax.cli.printout import Printout
+    from nsmm_jax.experiments.compare import compare
+
+    trades = read(args, "trades")
+    table = compare(trades, held_out=args.held_out, seed=args.seed, **fit_options(args))
+    facts = dict(table.attrs)
+    notes = [cleaning_line(trades), *facts.pop("notes")]
+    title = f"Models and estimators on {facts['trades']:,} trades, with a tick of {facts['tick']:g}"
+    return Printout(title, {"comparison": table}, notes, facts)

@@ -1,0 +1,33 @@
+"""How well a fit predicts trades that it has not seen."""
+
+import numpy as np
+
+from nsmm_jax.data import Tape
+from nsmm_jax.data.stretches import tape_rows
+from nsmm_jax.inference.problem import Problem
+from nsmm_jax.inference.result import Fit
+from nsmm_jax.lattice.passes import named
+from nsmm_jax.runtime.precision import float64
+
+TRAINING_SHARE = 2 / 3
+BATCHES = 20
+
+
+def split(tape: Tape) -> tuple[Tape, Tape]:
+    """The earlier trades and about the last third: whole days, unless that leaves either part too small."""
+    size, mornings = len(tape), np.flatnonzero(np.diff(tape.day, prepend=-1))
+    cut = mornings[np.abs(mornings - TRAINING_SHARE * size).argmin()]
+    if not size / 3 <= cut <= 0.85 * size:
+        cut = int(TRAINING_SHARE * size)
+    return tape_rows(tape, np.arange(cut)), tape_rows(tape, np.arange(cut, size))
+
+
+@float64
+def log_scores(fit: Fit, later: Tape) -> np.ndarray:
+    """[batch]: the mean of log P(price | earlier prices) over equal batches of `later`, at `fit`'s parameters."""
+    peak, cell = fit.posterior.normal, fit.posterior.accuracy.cell
+    problem = Problem(fit.space, fit.model.covariates(later), peak)
+    coarse, fine = problem.evaluate([(peak.point[None], 2 * cell), (peak.point[None], cell)])
+    running = np.cumsum(np.append(0.0, named((4 * fine[0] - coarse[0]) / 3).log_likelihood))
+    marks = np.interp(np.linspace(0, len(later), BATCHES + 1), np.append(0, problem.passes.ends), running)
+    return np.diff(marks) * BATCHES / max(np.count_nonzero(~later.opens), 1)
