@@ -1,0 +1,155 @@
+"""Run the filter and MCMC on the same trades, and see whether they find the same posterior."""
+
+import dataclasses
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+
+from nsmm_jax.data import Tape, prepare
+from nsmm_jax.experiments.crosscheck_comparison import Comparison
+from nsmm_jax.experiments.crosscheck_controls import CONTROLS
+from nsmm_jax.experiments.crosscheck_result import CrossCheck
+from nsmm_jax.inference import arviz_adapter
+from nsmm_jax.inference.fit import fit
+from nsmm_jax.inference.path_sampler_chains import Chains, Method
+from nsmm_jax.inference.path_sampler_result import LEAST_ESS, Samples, sample_until_converged
+from nsmm_jax.inference.pure import arrays
+from nsmm_jax.inference.result import Fit
+from nsmm_jax.inference.space import Space
+from nsmm_jax.runtime.errors import InputError, require_count
+from nsmm_jax.runtime.precision import float64
+from nsmm_jax.runtime.progress import progress
+from nsmm_jax.runtime.threads import map_in_threads
+
+TOLERANCE = 0.025  # the filter's, in posterior sd: about the Monte Carlo error at an ESS of 1,600
+WINDOWS, LENGTH = 3, 200
+LONGEST_WHOLE = {"path": 1000, "lattice": 5000}  # a longer tape is checked in windows
+LONGEST = {"path": 5000, "lattice": 200_000}
+MOST_DRAWS = 4000
+MOST_VALUES = 50_000_000  # draws in a chain × trades
+
+
+@float64
+def crosscheck(
+    trades: pd.DataFrame,
+    model: str = "auto",
+    *,
+    seed: int = 0,
+    method: Method = "path",
+    windows: int | None = None,
+    length: int | None = None,
+    ess: int = LEAST_ESS,
+    most_draws: int = MOST_DRAWS,
+    control: str | None = None,
+    **fit_options: Any,
+) -> CrossCheck:
+    """Compare the filter's posterior with MCMC's, under the same priors and clustering weights.
+
+    Args:
+        trades, model, fit_options: As for `fit`, except that `tolerance` is 0.025 unless given.
+        method: "path" samples the continuous value at every trade, and checks the whole filter.
+            "lattice" runs NUTS on the filter's likelihood, and checks the integral over the parameters.
+        windows, length: How many evenly spaced windows to check, and their trades. A short tape is
+            checked whole, and a long one in 3 windows of 200.
+        ess: Chains run until every parameter and value has this effective sample size, 400 or more.
+        most_draws: The limit for each of the 4 chains. If it is reached, the verdict is "not converged".
+        control: Break the filter on purpose, by "coarse_lattice" or "wrong_clock", to see the check fail.
+    """
+    if control is not None and control not in CONTROLS:
+        raise InputError(f"The control must be {' or '.join(CONTROLS)}, not {control!r}.")
+    _require_settings(seed, method, ess, most_draws)
+    options = {"tolerance": TOLERANCE} | fit_options
+    tape = prepare(
+        trades, **{name: options[name] for name in ("tick", "market", "join_days") if name in options}
+    )
+    options |= {"tick": tape.tick, "market": tape.market}
+    starts, length = _windows(tape, method, windows, length)
+    _require_size(method, length, most_draws)
+    compared = []
+    for number, start in enumerate(progress(starts, "Windows" if len(starts) > 1 else None)):
+        fitted = fit(tape.frame.iloc[start : start + length], model, **options)
+        checked = CONTROLS[control](fitted) if control else fitted
+        samples = _sample(fitted, fitted.space, method, [seed, number], ess, most_draws, checked)
+        compared.append(Comparison(int(start), checked, samples, options["tolerance"]))
+    return CrossCheck(tuple(compared), control)
+
+
+@float64
+def mcmc(
+    trades: pd.DataFrame,
+    model: str = "auto",
+    *,
+    seed: int = 0,
+    method: Method = "lattice",
+    ess: int = LEAST_ESS,
+    most_draws: int = MOST_DRAWS,
+    **fit_options: Any,
+) -> Samples:
+    """The posterior by MCMC alone, with the clustering weights sampled too unless their values are given.
+
+    The arguments are those of `crosscheck`. A quick fit chooses the model and the lattice.
+    """
+    _require_settings(seed, method, ess, most_draws)
+    _require_size(method, len(trades), most_draws)
+    fitted = fit(trades, model, **fit_options)
+    estimated = {*fitted.model.clustering_names} - {*(fit_options.get("fixed") or {})}
+    if fitted.clustering.method == "fixed":
+        estimated = set()
+    fixed = {name: value for name, value in fitted.space.fixed.items() if name not in estimated}
+    return _sample(fitted, Space(fitted.model, fitted.space.priors, fixed), method, [seed], ess, most_draws)
+
+
+def _sample(
+    fitted: Fit, space: Space, method: Method, seed: list[int], ess: int, most: int, smooth: Fit | None = None
+) -> Samples:
+    if not len(space):
+        raise InputError("Every parameter is fixed, so there is nothing to sample. Free at least one.")
+    tape = fitted.tape
+    data = arrays(
+        tape.frame, fitted.model.name, tick=tape.tick, market=tape.market, join_days=fitted.join_days
+    )
+    data = dataclasses.replace(data, model=fitted.model, trades=fitted.covariates)
+    # The three take seconds the first time, and can overlap.
+    jobs = [
+        lambda: Chains(method, data, space, 1 / fitted.posterior.accuracy.cell, seed),
+        arviz_adapter.arviz,
+    ]
+    jobs += [smooth.values] if smooth is not None and method == "path" else []
+    return sample_until_converged(map_in_threads(lambda job: job(), jobs)[0], ess, most)
+
+
+def _windows(tape: Tape, method: Method, count: int | None, length: int | None) -> tuple[np.ndarray, int]:
+    """Where each window starts, and their length. They keep within a day where the tape allows."""
+    if count is None and length is None and len(tape) <= LONGEST_WHOLE[method]:
+        return np.zeros(1, int), len(tape)
+    length = min(LENGTH, len(tape)) if length is None else length
+    require_count("length", length, 2, len(tape))
+    count = min(WINDOWS, len(tape) // length) if count is None else count
+    require_count("windows", count, 1, len(tape) // length)
+    starts = np.arange(len(tape) - length + 1)
+    elapsed = np.cumsum(tape.seconds)
+    usable = (tape.day[starts] == tape.day[length - 1 :]) & (elapsed[length - 1 :] > elapsed[starts])
+    starts = starts[usable] if usable.sum() > (count - 1) * length else starts
+    return starts[np.linspace(0, len(starts) - 1, count).astype(int)], length
+
+
+def _require_settings(seed: int, method: str, ess: int, most_draws: int) -> None:
+    if method not in get_args(Method):
+        raise InputError(f"The method must be {' or '.join(get_args(Method))}, not {method!r}.")
+    require_count("seed", seed, 0, 2**63 - 1)
+    require_count("ess", ess, LEAST_ESS, 1_000_000)
+    require_count("most_draws", most_draws, 25, 1_000_000)
+
+
+def _require_size(method: Method, length: int, most_draws: int) -> None:
+    if not 3 <= length <= LONGEST[method]:
+        raise InputError(
+            f"MCMC by the {method} method takes 3 to {LONGEST[method]:,} trades at once, not {length:,}. "
+            "Give a window of that length."
+        )
+    if method == "path" and length * most_draws > MOST_VALUES:
+        raise InputError(
+            f"{most_draws:,} draws of {length:,} values would not fit in memory. "
+            f"Keep most_draws to {MOST_VALUES // length:,}, or shorten the window."
+        )

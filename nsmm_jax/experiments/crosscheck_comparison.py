@@ -1,0 +1,77 @@
+"""The filter's posterior against MCMC's on one window, in units of their errors."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from nsmm_jax.inference import arviz_adapter
+from nsmm_jax.inference.path_sampler_result import Samples
+from nsmm_jax.inference.result import Fit
+
+DIAGNOSTICS = ["mcse", "ess", "ess_tail", "r_hat"]
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    start: int  # the window's first trade, as a position in the sorted tape
+    fit: Fit
+    samples: Samples
+    tolerance: float  # the error allowed to the filter, in posterior sd
+
+    @functools.cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each parameter. `z` is for its mean, and `worst_z` for any of its statistics."""
+        names, sampled = list(self.fit.space.names), self.samples.table
+        posterior, z = self.fit.posterior, self.statistics["z"].unstack().loc[names]
+        moments = {"filter_mean": posterior.mean, "filter_sd": posterior.sd}
+        table = pd.DataFrame(moments, names).assign(mcmc_mean=sampled["mean"], mcmc_sd=sampled["sd"])
+        return table.join(sampled[DIAGNOSTICS]).assign(z=z["mean"], worst_z=z.abs().max(axis=1))
+
+    @functools.cached_property
+    def statistics(self) -> pd.DataFrame:
+        """A row for each parameter's mean, sd and quantiles."""
+        posterior, sampled = self.fit.posterior, self.samples.table
+        quantiles = posterior.quantiles(tuple(arviz_adapter.QUANTILES.values())).T
+        found = {"mean": (sampled["mean"].to_numpy(), sampled["mcse"].to_numpy())}
+        found |= arviz_adapter.shape_with_errors(self.samples.stacked)
+        rows = {
+            statistic: pd.DataFrame(
+                {
+                    "filter": ours,
+                    "mcmc": theirs,
+                    "mcse": mcse,
+                    "z": self._z(ours - theirs, mcse, posterior.sd),
+                },
+                pd.Index(self.fit.space.names, name="parameter"),
+            )
+            for (statistic, (theirs, mcse)), ours in zip(
+                found.items(), [posterior.mean, posterior.sd, *quantiles], strict=True
+            )
+        }
+        return pd.concat(rows, names=["statistic"]).swaplevel().loc[list(self.fit.space.names)]
+
+    @functools.cached_property
+    def values(self) -> pd.DataFrame:
+        """A row for each trade's smoothed value. It is empty if the path was summed out."""
+        if self.samples.value is None:
+            return pd.DataFrame({"z": []}, dtype=float)
+        smoothed = self.fit.values()
+        sampled = self.samples.value_table.set_axis(smoothed.index)
+        table = smoothed[["time", "price"]].copy()
+        table[["filter_mean", "filter_sd"]] = smoothed[["smoothed", "smoothed_sd"]].to_numpy()
+        table[["mcmc_mean", "mcmc_sd", *DIAGNOSTICS]] = sampled[["mean", "sd", *DIAGNOSTICS]].to_numpy()
+        # Chains that seldom visit a remote mode understate their own error.
+        sd = table["filter_sd"].to_numpy()
+        mcse = np.maximum(table["mcse"].to_numpy(), sd / np.sqrt(table["ess"].to_numpy()))
+        return table.assign(z=self._z((table["filter_mean"] - table["mcmc_mean"]).to_numpy(), mcse, sd))
+
+    @property
+    def z(self) -> np.ndarray:
+        """Every comparison made."""
+        return np.concatenate([self.statistics["z"], self.values["z"]])
+
+    def _z(self, difference: np.ndarray, mcse: np.ndarray, sd: np.ndarray) -> np.ndarray:
+        # A chain that never moved has no error estimate, and is caught as not converged.
+        return difference / np.maximum(np.hypot(np.nan_to_num(mcse), self.tolerance * sd), 1e-300)

@@ -1,0 +1,167 @@
+"""One replicate's joint posterior, from a few stars of parameter nodes.
+
+Newton's method finds the peak, and lattices are halved until the peak stays put. The log-likelihood is
+then taken as quadratic on scales where it nearly is, and weighed against the exact prior at a cloud of
+points. On a short tape it is not quadratic on any scale, so the filter runs at every point.
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, stdtrit
+
+from nsmm_jax.experiments.study_filter import LANES, Filtered, Fitting, Pass
+from nsmm_jax.inference.climb import (
+    LONGEST_ARM,
+    LONGEST_STEP,
+    MOST_STEPS,
+    Peak,
+    differences,
+    newton_step,
+    star,
+)
+from nsmm_jax.inference.importance import even_uniforms
+from nsmm_jax.inference.posterior import weighted_normal
+from nsmm_jax.inference.problem import Problem
+from nsmm_jax.inference.space import Space
+from nsmm_jax.inference.surface import NEXT_LATTICE
+from nsmm_jax.lattice.passes import MOST_SLACK, WIDENING
+from nsmm_jax.models.base import Trades
+
+NEAR = 1.0  # standard deviations from the peak, over all axes together
+TOP_LATTICE = 3
+CLIMB_BINS, MOST_BINS = 125, 1024
+PROBE_LOSS = 1e-4  # log-likelihood a trade that the probe may lose
+LONGEST_WEIGHED = 600  # trades
+POINTS, WEIGHED_POINTS = 1024, 512
+FREEDOM, INFLATION = 8.0, 1.05  # of the Student law from which points are drawn
+
+
+class Sums(NamedTuple):
+    log_likelihood: np.ndarray  # [node, bin]
+    totals: np.ndarray  # [node, field of Reading]
+
+
+class Estimate(NamedTuple):
+    points: np.ndarray  # [point, axis]
+    weights: np.ndarray
+    readings: np.ndarray  # [point, field of Reading], summed over the trades
+    filtered: Filtered  # near the peak, on the finest lattice
+    error: float  # from the lattice, in posterior sd
+    converged: bool
+
+
+def estimate(space: Space, trades: Trades, tolerance: float) -> Fitting[Estimate]:
+    peak = Peak(space.start(trades), np.eye(len(space)) * 0.2**2)
+    problem, point, best, converged = Problem(space, trades, peak), peak.point, -np.inf, False
+    for _ in range(MOST_STEPS):
+        problem.follow(Peak(point, peak.covariance))
+        cell, arms = problem.coarse_cell() / 2, np.diag(np.minimum(peak.sd, LONGEST_ARM))
+        nodes = star(point, arms)
+        prior, (climbed, filtered) = space.log_prior(nodes), (yield from _evaluate(problem, nodes, cell))
+        if (height := climbed.log_likelihood[0].sum() + prior[0]) < best - 1:
+            point, best = (point + base) / 2, best - 1
+            continue
+        peak, distance = _newton(nodes, arms, climbed, prior)
+        if converged := distance < NEAR:
+            break
+        step, base, best = peak.point - point, point, height
+        point = point + step * min(1.0, LONGEST_STEP / np.abs(step).max())
+
+    (coarse, _), fine, before = (yield from _evaluate(problem, nodes, 2 * cell)), climbed, None
+    for level in range(TOP_LATTICE + 1):
+        limit = Sums(*((4 * near - far) / 3 for near, far in zip(fine, coarse, strict=True)))
+        last, peak = before or peak, _newton(nodes, arms, limit, prior)[0]
+        error = NEXT_LATTICE * float(np.max(np.abs(peak.point - last.point) / peak.sd))
+        if error < tolerance or level == TOP_LATTICE:
+            break
+        coarse, before, (fine, filtered) = (
+            fine,
+            peak,
+            (yield from _evaluate(problem, nodes, cell / 2 ** (level + 1))),
+        )
+
+    points, drawn = _scatter(peak, POINTS)
+    weights = _weights(
+        _quadratic(space, nodes, limit.log_likelihood, points) + space.log_prior(points) - drawn
+    )
+    totals, centre = limit.totals, limit.totals[0]
+    if problem.size <= LONGEST_WEIGHED:
+        points, drawn = _scatter(weighted_normal(points, weights), WEIGHED_POINTS)
+        totals, centre = totals - climbed.totals, (yield from _evaluate(problem, points, cell))[0].totals
+        centre = centre + totals[0]
+    readings = centre + np.einsum("pa,af->pf", (points - nodes[0]) / np.diag(arms), differences(totals)[0])
+    if problem.size <= LONGEST_WEIGHED:
+        weights = _weights(readings[:, 0] + space.log_prior(points) - drawn)
+    return Estimate(points, weights, readings, filtered, error, bool(converged))
+
+
+def _evaluate(problem: Problem, points: np.ndarray, cell: float) -> Fitting[tuple[Sums, Filtered]]:
+    """Readings at `points`. Windows widen until a probe at the first point loses next to nothing."""
+    course, params = problem.passes.course, problem.space.params(points)
+    order = np.insert(np.arange(max(len(points), LANES - 1)), LANES - 1, 0)
+    lanes = np.resize(order % len(points), (-(-len(order) // LANES), LANES))
+    while True:
+        layout = course.layout(cell)
+        found = yield [
+            Pass(course, layout, {name: values[pick] for name, values in params.items()}, cell, k == 0)
+            for k, pick in enumerate(lanes)
+        ]
+        loss = np.abs(found[0].log_likelihood[0] - found[0].log_likelihood[-1]).sum()
+        slack = WIDENING * float(course.slack[0])
+        if (
+            loss < PROBE_LOSS * max(course.size, 1000) * (10 if course.model.heavy_tailed else 1)
+            or slack > MOST_SLACK
+        ):
+            break
+        course.widen((0, course.size), slack)
+    rows = np.unique(lanes, return_index=True)[1]
+    log_likelihood = np.concatenate([_binned(each.log_likelihood, MOST_BINS) for each in found])
+    return Sums(log_likelihood[rows], np.concatenate([each.totals for each in found])[rows]), found[0]
+
+
+def _binned(rows: np.ndarray, most: int) -> np.ndarray:
+    size = -(-rows.shape[1] // most)
+    return np.add.reduceat(rows, np.arange(0, rows.shape[1], size), axis=1) if size > 1 else rows
+
+
+def _newton(nodes: np.ndarray, arms: np.ndarray, sums: Sums, prior: np.ndarray) -> tuple[Peak, float]:
+    return newton_step(nodes[0], arms, _binned(sums.log_likelihood, CLIMB_BINS), prior)
+
+
+def _quadratic(space: Space, nodes: np.ndarray, binned: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The log-likelihood at `points`, up to a constant, from its `binned` values at a star along the axes."""
+    scaled = _even_scale(space, nodes)
+    arm, lopsided = (np.diag(part) for part in differences(scaled))
+    scores, bends = differences(binned)
+    slope, centred = scores.sum(axis=1), scores - scores.mean(axis=1, keepdims=True)
+    information = np.einsum("ib,jb->ij", centred, centred) + 1e-12 * np.eye(len(slope))
+    # The star gives each axis's curvature, and the scores' scatter gives how the axes interact.
+    ratio = np.sqrt(np.maximum((bends.sum(axis=1) - slope * lopsided / arm) / np.diag(information), 0.1))
+    steps = (_even_scale(space, points) - scaled[0]) / arm
+    pulls = np.einsum("pi,ij->pj", steps, information * np.outer(ratio, ratio))
+    return np.einsum("pi,pi->p", steps, slope - pulls / 2)
+
+
+def _even_scale(space: Space, points: np.ndarray) -> np.ndarray:
+    """Scales on which information hardly varies: a drift itself, a probability's arcsine, and else the log."""
+    share = expit(points)
+    return np.where(space.signed, share, np.where(space.high <= 1, np.arcsin(np.sqrt(share)), points))
+
+
+def _scatter(around: Peak, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Evenly spread points, and their log density up to a constant."""
+    white, density = _white(count, len(around.point))
+    return around.point + np.einsum("pj,ij->pi", white, np.linalg.cholesky(around.covariance)), density
+
+
+@functools.cache
+def _white(count: int, dimensions: int) -> tuple[np.ndarray, np.ndarray]:
+    white = stdtrit(FREEDOM, even_uniforms(count, dimensions, 0))
+    return INFLATION * white, -(FREEDOM + 1) / 2 * np.log1p(white**2 / FREEDOM).sum(axis=1)
+
+
+def _weights(log_weights: np.ndarray) -> np.ndarray:
+    weights = np.exp(log_weights - log_weights.max())
+    return weights / weights.sum()

@@ -1,0 +1,83 @@
+"""All use of ArviZ, whose versions 0.23 and 1.x differ in their containers, arguments and figures."""
+
+import functools
+import warnings
+from collections.abc import Mapping
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.figure import Figure
+
+QUANTILES = {"5%": 0.05, "50%": 0.5, "95%": 0.95}
+
+
+@functools.cache
+def arviz() -> ModuleType:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing", FutureWarning)
+        import arviz
+    return arviz
+
+
+def inference_data(**groups: Mapping[str, np.ndarray]) -> Any:
+    """An InferenceData under ArviZ 0.23, and a DataTree under 1.x, from arrays [chain, draw, trade?]."""
+    import xarray as xr
+
+    datasets = {group: _dataset(arrays) for group, arrays in groups.items()}
+    return arviz().InferenceData(**datasets) if _is_old() else xr.DataTree.from_dict(datasets)
+
+
+def diagnose(draws: np.ndarray) -> pd.DataFrame:
+    """A row for each quantity in `draws` [chain, draw, quantity]: its moments, their errors and R-hat."""
+    az, data = arviz(), _dataset({"x": draws})
+    mean, sd = draws.mean(axis=(0, 1)), draws.std(axis=(0, 1), ddof=1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        columns = {
+            "mcse": az.mcse(data),
+            "ess": az.ess(data, method="bulk"),
+            "ess_tail": az.ess(data, method="tail", prob=(0.05, 0.95)),
+            "r_hat": az.rhat(data),
+        }
+    return pd.DataFrame(
+        {"mean": mean, "sd": sd} | {name: found["x"].values for name, found in columns.items()}
+    )
+
+
+def shape_with_errors(draws: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """The sd and the QUANTILES of each quantity in `draws`, each with its Monte Carlo error."""
+    az, sd = arviz(), draws.std(axis=(0, 1), ddof=1)
+    # By the delta method, as ArviZ's own, which 0.23 cannot run under NumPy 2.4.
+    squares = _dataset({"x": np.square(draws - draws.mean(axis=(0, 1)))})
+    found = {"sd": (sd, az.mcse(squares)["x"].values / (2 * np.maximum(sd, 1e-300)))}
+    for label, probability in QUANTILES.items():
+        error = az.mcse(_dataset({"x": draws}), method="quantile", prob=probability)["x"].values
+        found[label] = np.quantile(draws, probability, axis=(0, 1)), error
+    return found
+
+
+def diagnostic_figure(kind: Literal["trace", "rank"], data: Any, names: list[str]) -> "Figure":
+    """ArviZ's own plot, taken out of pyplot's list of open figures."""
+    from matplotlib import pyplot
+
+    drawn = getattr(arviz(), f"plot_{kind}")(data, var_names=names, backend="matplotlib")
+    figure = np.ravel(drawn)[0].figure if _is_old() else drawn.viz["figure"].item()
+    pyplot.close(figure)
+    figure.set_layout_engine("constrained")
+    return figure
+
+
+def _is_old() -> bool:
+    return arviz().__version__.startswith("0.")
+
+
+def _dataset(arrays: Mapping[str, np.ndarray]) -> "xr.Dataset":
+    import xarray as xr
+
+    dimensions = ("chain", "draw", "trade")
+    data = xr.Dataset({name: (dimensions[: array.ndim], array) for name, array in arrays.items()})
+    return data.assign_coords({dimension: np.arange(size) for dimension, size in data.sizes.items()})
