@@ -8,7 +8,7 @@ from nsmm_jax.data.tape import Tape
 
 
 def even_stretches(size: int, count: int, length: int) -> np.ndarray:
-    """[stretch, row]: up to `count` runs of `length` rows out of `size`, evenly spaced and not overlapping."""
+    """[stretch, row]: up to `count` runs of `length` rows out of `size`, evenly spaced and apart."""
     length = min(length, size)
     count = min(count, size // length)
     starts = ((np.arange(count) + 0.5) * size / count - length / 2).astype(int)

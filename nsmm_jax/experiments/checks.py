@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass
+from itertools import pairwise
 
 import jax
 import numpy as np
@@ -40,7 +41,7 @@ class Checks(Result):
         return pd.Series(counts / counts.sum(), pd.Index(edges[1:].round(6), name="up_to"), name="share")
 
     def autocorrelations(self) -> pd.DataFrame:
-        """Of the ranks, which shows missed drift, and of their distance from ½, which shows missed volatility."""
+        """Of the ranks, for missed drift, and of their distance from ½, for missed volatility."""
         series = {"rank": self.pit, "distance": (self.pit - 0.5).abs()}
         lags = pd.RangeIndex(1, LAGS + 1, name="lag")
         return pd.DataFrame({name: [u.autocorr(lag) for lag in lags] for name, u in series.items()}, lags)
@@ -93,10 +94,7 @@ def check_model(fit: Fit, seed: int = 0) -> Checks:
     within = ~trades["opens"][:, 1:] & whole[:, 1:] & whole[:, :-1]
     sizes = np.abs(np.diff(prices.round()))[:, within]
     edges = _size_edges(sizes[0])
-    labels = [
-        f"{low}" if high == low + 1 else f"{low}-{high - 1}"
-        for low, high in zip(edges, edges[1:], strict=False)
-    ]
+    labels = [f"{low}" if high == low + 1 else f"{low}-{high - 1}" for low, high in pairwise(edges)]
     period = fit.model.hierarchy.period if fit.model.hierarchy.steps else 10
     return Checks(
         fit.model.name,

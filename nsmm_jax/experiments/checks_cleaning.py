@@ -14,7 +14,7 @@ STRICTER = 3  # times the rule on outliers
 def cleaning_sensitivity(
     trades: pd.DataFrame, model: str = "auto", *, rules: dict[str, Any] | None = None, **options: Any
 ) -> pd.DataFrame:
-    """A row for the `rules` as they are, for each one turned off, for none, and for a stricter one on outliers.
+    """A row for the `rules` as given, for each one turned off, for none, and for a stricter outlier rule.
 
     `trades` must be as filed: read them with `clean=False`. `options` are those of `fit`. The first row
     settles the model and the tick. Shifts are from that row, in its posterior standard deviations.

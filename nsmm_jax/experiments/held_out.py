@@ -24,7 +24,7 @@ def split(tape: Tape) -> tuple[Tape, Tape]:
 
 @float64
 def log_scores(fit: Fit, later: Tape) -> np.ndarray:
-    """[batch]: the mean of log P(price | earlier prices) over equal batches of `later`, at `fit`'s parameters."""
+    """[batch]: the mean log P(price | earlier prices) in equal batches of `later`, at `fit`'s centre."""
     peak, cell = fit.posterior.normal, fit.posterior.accuracy.cell
     problem = Problem(fit.space, fit.model.covariates(later), peak)
     coarse, fine = problem.evaluate([(peak.point[None], 2 * cell), (peak.point[None], cell)])

@@ -58,21 +58,21 @@ class BidAsk(Model):
         def share(a: float, b: float, example: float, unit: str = "probability") -> Parameter:
             return Parameter(unit, 0.0, 1.0, Beta(a, b, validate_args=False), example)
 
-        def positive(unit: str, median: float, log_sd: float) -> Parameter:
-            return Parameter(unit, 1e-9, 1e6, LogNormal(np.log(median), log_sd, validate_args=False), median)
+        def positive(unit: str, median: float, log_sd: float, low: float = 0.0) -> Parameter:
+            return Parameter(unit, low, 1e6, LogNormal(np.log(median), log_sd, validate_args=False), median)
 
         return {
             "sigma": NSMM.parameters()["sigma"],
             "clock_power": share(1.5, 2.0, 0.35, "power"),
             "opening": positive("multiple", 10.0, 1.5),
-            "markup": positive("ticks", 0.8, 0.8),
+            "markup": positive("ticks", 0.8, 0.8, low=1e-9),
             "continuation": share(2.0, 3.0, 0.25),
             "burst_decay": positive("power", 0.4, 0.6),
-            "bounce": positive("odds ratio", 3.0, 1.0),
+            "bounce": positive("odds ratio", 3.0, 1.0, low=1e-9),
             "persistence": positive("power", 0.25, 1.0),
             "walk": share(1.0, 4.0, 0.15),
             "walk_growth": Parameter("power", -2.0, 2.0, Normal(0.1, 0.25, validate_args=False), 0.1),
-            "walk_ticks": positive("ticks", 0.5, 1.5),
+            "walk_ticks": positive("ticks", 0.5, 1.5, low=1e-9),
             "round_share": share(1.0, 15.0, 0.04),
             "bad_prints": share(1.0, 300.0, 0.001),
         }

@@ -11,7 +11,7 @@ BINS = 20
 
 
 def plot_checks(checks: Checks) -> Figure:
-    """The forecast ranks and their autocorrelations, with 95% bands, and simulated against observed shares."""
+    """The ranks and their autocorrelations, with 95% bands, and simulated against observed shares."""
     figure = Figure(figsize=(10, 6.5), layout="constrained")
     (ranks, lags), (changes, digits) = figure.subplots(2, 2)
     figure.suptitle(checks.headline())

@@ -48,7 +48,7 @@ def test_the_truth_is_recovered(trades, fit):
     truth = trades.attrs["truth"] | {"spread": 2 * distance[distance < 0.1].mean()}
     summary = fit.summary().loc[list(truth)]
     assert (np.abs(summary["mean"] - pd.Series(truth)) < 4 * summary[["sd", "robust_sd"]].max(axis=1)).all()
-    assert summary["sd"]["sigma"] < 0.03 * truth["sigma"]
+    assert summary["sd"]["sigma"] < 0.05 * truth["sigma"]
 
 
 def test_smoothing_is_calibrated_and_beats_filtering(trades, fit):

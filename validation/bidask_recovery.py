@@ -1,0 +1,40 @@
+"""Known parameters come back with calibrated intervals, and `auto` finds the model that made the data."""
+
+import sys
+
+import numpy as np
+import pandas as pd
+
+import nsmm_jax as nj
+
+PENNIES = {"days": 2, "trades_per_day": 1500, "price": 30.0, "tick": 0.01}
+SIXTEENTHS = {"days": 2, "trades_per_day": 1500}
+
+
+def replicate(seed: int) -> pd.DataFrame:
+    trades = nj.simulate(seed=seed, model="bidask", sigma=0.25, **PENNIES)
+    distance = (trades["price"] - trades["value"]).abs()
+    truth = pd.Series(
+        trades.attrs["truth"] | {"spread": 2 * distance[distance < 0.005 * trades["price"]].mean()}
+    )
+    summary = nj.fit(trades, "bidask").summary().loc[truth.index]
+    covered = truth.between(summary["5%"], summary["95%"])
+    return pd.DataFrame(
+        {"truth": truth, "error": summary["mean"] - truth, "sd": summary["sd"], "covered": covered}
+    )
+
+
+if __name__ == "__main__":
+    replicates = int(sys.argv[1]) if len(sys.argv) > 1 else 200
+    rows = pd.concat(replicate(seed) for seed in range(replicates)).groupby(level=0, sort=False)
+    table = rows.mean().rename(columns={"error": "bias", "covered": "coverage_90"})
+    print(table.assign(error_sd=rows["error"].std()).round(5).to_string())
+    print(
+        f"{replicates} replicates; the Monte Carlo error of a coverage is {np.sqrt(0.09 / replicates):.3f}."
+    )
+    for model in ("nsmm", "bidask"):
+        designs = [design | {"days": 1 + seed % 4} for seed in range(5) for design in (PENNIES, SIXTEENTHS)]
+        chosen = [
+            nj.fit(nj.simulate(seed, model=model, **design)).model.name for seed, design in enumerate(designs)
+        ]
+        print(f"auto chose {model} for {chosen.count(model)} of its {len(chosen)} tapes.")
