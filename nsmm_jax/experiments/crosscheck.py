@@ -1,6 +1,7 @@
 """Run the filter and MCMC on the same trades, and see whether they find the same posterior."""
 
 import dataclasses
+import functools
 from typing import Any, get_args
 
 import numpy as np
@@ -23,6 +24,7 @@ from nsmm_jax.runtime.progress import progress
 from nsmm_jax.runtime.threads import map_in_threads
 
 TOLERANCE = 0.025  # the filter's, in posterior sd: about the Monte Carlo error at an ESS of 1,600
+TAPE_OPTIONS = ("tick", "market", "join_days")
 WINDOWS, LENGTH = 3, 200
 LONGEST_WHOLE = {"path": 1000, "lattice": 5000}  # a longer tape is checked in windows
 LONGEST = {"path": 5000, "lattice": 200_000}
@@ -60,18 +62,28 @@ def crosscheck(
         raise InputError(f"The control must be {' or '.join(CONTROLS)}, not {control!r}.")
     _require_settings(seed, method, ess, most_draws)
     options = {"tolerance": TOLERANCE} | fit_options
-    tape = prepare(
-        trades, **{name: options[name] for name in ("tick", "market", "join_days") if name in options}
-    )
+    tape = prepare(trades, **_among(options, *TAPE_OPTIONS))
     options |= {"tick": tape.tick, "market": tape.market}
     starts, length = _windows(tape, method, windows, length)
     _require_size(method, length, most_draws)
-    compared = []
-    for number, start in enumerate(progress(starts, "Windows" if len(starts) > 1 else None)):
-        fitted = fit(tape.frame.iloc[start : start + length], model, **options)
+    frames = [tape.frame.iloc[start : start + length] for start in starts]
+
+    def filtered(frame: pd.DataFrame) -> tuple[Fit, Fit]:
+        fitted = fit(frame, model, **options)
         checked = CONTROLS[control](fitted) if control else fitted
-        samples = _sample(fitted, fitted.space, method, [seed, number], ess, most_draws, checked)
-        compared.append(Comparison(int(start), checked, samples, options["tolerance"]))
+        if method == "path":
+            checked.values()
+        arviz_adapter.arviz()
+        return fitted, checked
+
+    # Each side takes seconds to load and compile, so the first window's overlap.
+    rehearse = functools.partial(_rehearse, frames[0], model if method == "path" else "auto", options)
+    first = map_in_threads(lambda job: job(), [functools.partial(filtered, frames[0]), rehearse])[0]
+    compared = []
+    for number, frame in enumerate(progress(frames, "Windows" if len(frames) > 1 else None)):
+        fitted, checked = filtered(frame) if number else first
+        samples = _sample(fitted, fitted.space, method, [seed, number], ess, most_draws)
+        compared.append(Comparison(int(starts[number]), checked, samples, options["tolerance"]))
     return CrossCheck(tuple(compared), control)
 
 
@@ -100,23 +112,25 @@ def mcmc(
     return _sample(fitted, Space(fitted.model, fitted.space.priors, fixed), method, [seed], ess, most_draws)
 
 
-def _sample(
-    fitted: Fit, space: Space, method: Method, seed: list[int], ess: int, most: int, smooth: Fit | None = None
-) -> Samples:
-    if not len(space):
-        raise InputError("Every parameter is fixed, so there is nothing to sample. Free at least one.")
+def _sample(fitted: Fit, space: Space, method: Method, seed: list[int], ess: int, most_draws: int) -> Samples:
     tape = fitted.tape
-    data = arrays(
-        tape.frame, fitted.model.name, tick=tape.tick, market=tape.market, join_days=fitted.join_days
-    )
+    data = arrays(tape.frame, tick=tape.tick, market=tape.market)
     data = dataclasses.replace(data, model=fitted.model, trades=fitted.covariates)
-    # The three take seconds the first time, and can overlap.
-    jobs = [
-        lambda: Chains(method, data, space, 1 / fitted.posterior.accuracy.cell, seed),
-        arviz_adapter.arviz,
-    ]
-    jobs += [smooth.values] if smooth is not None and method == "path" else []
-    return sample_until_converged(map_in_threads(lambda job: job(), jobs)[0], ess, most)
+    chains = Chains(method, data, space, 1 / fitted.posterior.accuracy.cell, seed)
+    return sample_until_converged(chains, ess, most_draws)
+
+
+def _rehearse(frame: pd.DataFrame, model: str, options: dict[str, Any]) -> None:
+    """Compile the path's sampler, with any clustering weights, if the model is known already."""
+    if model != "auto":
+        data = arrays(frame, model, **_among(options, "hierarchy", *TAPE_OPTIONS))
+        fixed = data.model.constants(data.trades) | dict.fromkeys(data.model.clustering_names, 0.05)
+        space = Space(data.model, options.get("priors") or {}, fixed | dict(options.get("fixed") or {}))
+        Chains("path", data, space, 1.0, [0])
+
+
+def _among(options: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: options[name] for name in names if name in options}
 
 
 def _windows(tape: Tape, method: Method, count: int | None, length: int | None) -> tuple[np.ndarray, int]:

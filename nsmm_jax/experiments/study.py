@@ -11,13 +11,14 @@ from numpyro.distributions import Distribution
 from nsmm_jax.experiments.study_batch import COLUMNS, Outcome, Replicate, run_batch
 from nsmm_jax.experiments.study_design import Design, Treatment, grid
 from nsmm_jax.experiments.study_result import Study
+from nsmm_jax.inference.fit import Settings
+from nsmm_jax.inference.solve import TOLERANCE
 from nsmm_jax.lattice.course import cut
-from nsmm_jax.runtime.errors import InputError, require_count
+from nsmm_jax.runtime.errors import require_count
 from nsmm_jax.runtime.precision import float64
 from nsmm_jax.runtime.progress import progress_bar
 from nsmm_jax.runtime.threads import cores, run_in_threads
 
-TOLERANCE = 0.1
 MOST_FITS = 1_000_000
 BATCH, MOST_BATCH = 8, 1024
 MEMORY, BYTES_A_TRADE = 2**30, 1000  # for all the batches in progress; what a replicate's trade takes of it
@@ -70,8 +71,7 @@ def run_replicates(
     batch_size: int | None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Tidy tables: a row for each replicate's quantity, and a row for each replicate."""
-    if not isinstance(tolerance, int | float) or not 0.001 <= tolerance <= 1:
-        raise InputError(f"The tolerance must be from 0.001 to 1, not {tolerance!r}.")
+    Settings(tolerance=tolerance)
     require_count("batch_size", BATCH if batch_size is None else batch_size, 1, MOST_BATCH)
     batches: list[tuple[int, int, int, int, list[Outcome]]] = []
     for number, (design, replicates) in enumerate(plans):

@@ -14,6 +14,7 @@ from nsmm_jax.inference.numpyro_model import CLUSTERING, PATH, lattice_model, pa
 from nsmm_jax.inference.path_sampler import PathNUTS, Program, starting_point
 from nsmm_jax.inference.pure import Arrays
 from nsmm_jax.inference.space import Space
+from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.native import WIDE_VECTORS
 from nsmm_jax.runtime.threads import run_in_threads
 
@@ -72,7 +73,11 @@ compiled_sampler = functools.lru_cache(maxsize=16)(Sampler)
 class Chains:
     """CHAINS chains from scattered starts. Those are rough guesses, and owe nothing to the filter."""
 
-    def __init__(self, method: Method, tape: Arrays, space: Space, cells_per_tick: float, seed: int) -> None:
+    def __init__(
+        self, method: Method, tape: Arrays, space: Space, cells_per_tick: float, seed: list[int]
+    ) -> None:
+        if not len(space):
+            raise InputError("Every parameter is fixed, so there is nothing to sample. Free at least one.")
         detail = int(np.count_nonzero(tape.trades["opens"])) if method == "path" else cells_per_tick
         self.sampler = compiled_sampler(method, tuple(space.priors.items()), detail)
         self.data = jax.device_put((tape, {name: np.float64(value) for name, value in space.fixed.items()}))

@@ -97,26 +97,28 @@ def shift(law: Law, path: Array, uniform: Array) -> Array:
     spacing = scale(law, uniform[2]) * LEAP ** jnp.maximum(4 * uniform[2, -1] - 3, 0)
     rigid = (law.move.variance < jnp.square(RIGID * spacing)) & ~law.trades["opens"]
     place = jnp.floor(POOL * uniform[0])[jnp.cumsum(~rigid, dtype=jnp.int32)]
-    lowest, apart = path - place * spacing, np.arange(1 - POOL, POOL)[:, None]
-    pools = lowest + np.arange(POOL)[:, None] * spacing
-    moved, jumped = law.ways(jnp.diff(lowest, prepend=lowest[:1]) + apart * spacing)
-    moved, jumped = (jnp.where(rigid & (apart != 0), NEVER, way) for way in (moved, jumped))
-    most = jnp.maximum(moved, jumped).max(axis=0)
-    moved, jumped = (_toeplitz(jnp.exp(way - most).T) for way in (moved, jumped))
-    weights = law.weights(jnp.exp(pools).T)[1] * jnp.exp(law.flat_start(pools)).T[:, None, None]
-    weights = lax.optimization_barrier(weights)[:, :, None]
+    # Without the barriers, the compiler would work each of these out again for every entry that uses it.
+    lowest, spacing, rigid = lax.optimization_barrier((path - place * spacing, spacing, rigid))
+    pools, apart = lowest + np.arange(POOL)[:, None] * spacing, np.arange(1 - POOL, POOL)[:, None]
+    ways = law.ways(jnp.diff(lowest, prepend=lowest[:1]) + apart * spacing)
+    moved, jumped = lax.optimization_barrier([jnp.where(rigid & (apart != 0), NEVER, way) for way in ways])
+    most = lax.optimization_barrier(functools.reduce(jnp.maximum, moved, ways[1]))
+    moved, jumped = jnp.exp(moved - most), jnp.exp(jumped - most)
+    weights = law.weights(lax.optimization_barrier(jnp.exp(pools).T))[1]
+    weights = lax.optimization_barrier(weights * jnp.exp(law.flat_start(pools)).T[:, None, None])[:, :, None]
     if regimes == 1:
-        matrices = (moved + jumped) * weights
+        matrices = _toeplitz(moved + jumped) * weights
     else:
-        matrices = moved * weights + jumped * weights.mean(axis=1, keepdims=True)
+        matrices = _toeplitz(moved) * weights + _toeplitz(jumped) * weights.mean(axis=1, keepdims=True)
     states = sample_states(matrices.reshape(size, regimes * POOL, -1), uniform[1])
     return lowest + states % POOL * spacing
 
 
 def _toeplitz(taps: Array) -> Array:
-    """[trade, 1, old place, 1, new place], from [trade, new place − old place]."""
-    taps = lax.optimization_barrier(taps)
-    return jnp.stack([taps[:, POOL - 1 - old :][:, :POOL] for old in range(POOL)], axis=1)[:, None, :, None]
+    """[trade, 1, old place, 1, new place], from [new place − old place, trade]."""
+    taps = lax.optimization_barrier(taps.T)
+    rows = jnp.concatenate([taps[:, POOL - 1 - old :][:, :POOL] for old in range(POOL)], axis=1)
+    return lax.optimization_barrier(rows).reshape(-1, 1, POOL, 1, POOL)
 
 
 def follow(old: Law, new: Law, path: Array, uniform: Array) -> tuple[Array, Array]:
