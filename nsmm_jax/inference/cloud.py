@@ -1,16 +1,17 @@
-"""A posterior over many parameters, as a cloud of points.
+"""A posterior as a cloud of points.
 
-On a long tape it is normal in the space's coordinates. On a short one it is not, but the filter is
+With many parameters, on a long tape it is normal in the space's coordinates. On a short one it is not, but the filter is
 then cheap enough to weigh every point of the cloud.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, ndtri
+from scipy.special import ndtri
 
 from nsmm_jax.inference.ascent import NEAR, Tangent, ascend, curvature, rough_peak, tangent
 from nsmm_jax.inference.climb import Peak
+from nsmm_jax.inference.importance import Cloud, Importance, even_uniforms
 from nsmm_jax.inference.posterior import (
     MARGINAL_POINTS,
     Accuracy,
@@ -21,6 +22,7 @@ from nsmm_jax.inference.posterior import (
     weighted_normal,
 )
 from nsmm_jax.inference.problem import Problem
+from nsmm_jax.inference.scattered import evaluate_scattered, extrapolated
 from nsmm_jax.inference.space import Space
 from nsmm_jax.inference.surface import NEXT_LATTICE
 from nsmm_jax.lattice.passes import named
@@ -28,7 +30,8 @@ from nsmm_jax.models.base import Trades
 
 LONGEST_WEIGHED = 600  # trades
 ROUNDS = (1024, 1024, 4096)  # points in each round of importance sampling
-INFLATION = 1.25  # of the proposal's scale
+FEW_ROUND, FEW_ROUNDS = 256, 10  # likewise for a few parameters, and the most rounds
+BANDWIDTH = 0.2  # of a marginal's kernel, in standard deviations
 TOP_LATTICE = 3
 # On a longer tape the tolerance is in the standard deviations of this many trades, which bounds the work.
 PRECISE_TRADES = 500
@@ -44,38 +47,70 @@ class Local(NamedTuple):
     error: float
 
 
-class Cloud(NamedTuple):
-    points: np.ndarray  # [point, axis]
-    weights: np.ndarray
-    readings: np.ndarray  # [point, field]
-    log_evidence: float
-    error: float
-
-
 def cloud_posterior(space: Space, trades: Trades, tolerance: float) -> Posterior:
     start = rough_peak(space, trades)
     problem = Problem(space, trades, start)
-    local = _extrapolate(problem, start.point, tolerance)
-    cloud = _weighed(problem, local) if problem.size <= LONGEST_WEIGHED else _normal(problem, local)
+    local, short = _extrapolate(problem, start.point, tolerance), problem.size <= LONGEST_WEIGHED
+    cloud = _weighed(problem, local) if short else _normal(local)
+    errors = local.error, short * cloud.effective**-0.5
+    return _posterior(
+        problem, cloud, local.tangent, local.cell / 2, 3 * len(space) + 2 + short * sum(ROUNDS), errors
+    )
+
+
+def sampled_posterior(problem: Problem, start: Peak, tolerance: float) -> Posterior:
+    """For a few parameters whose likelihood is too wild to interpolate, as on a few dozen trades."""
+    for level in range(1, TOP_LATTICE + 1):
+        fine: list[np.ndarray] = []
+
+        def evaluate(points: np.ndarray, level: int = level, fine: list[np.ndarray] = fine) -> np.ndarray:
+            sums = evaluate_scattered(problem, points, level)
+            fine.append(named(sums[1]).log_likelihood.sum(axis=1))
+            return extrapolated(sums).sum(axis=1, keepdims=True)
+
+        sample = Importance(problem.space, evaluate)
+        sample.draw(start, FEW_ROUND // 2)
+        # Evenly spaced points in a few dimensions do about twice as well as independent ones.
+        while (error := sample.cloud().effective ** -0.5 / 2) > tolerance / 3 and len(
+            sample.rounds
+        ) < FEW_ROUNDS:
+            sample.adapt(FEW_ROUND)
+        cloud = sample.cloud()
+        gain = named(cloud.readings).log_likelihood - np.concatenate(fine)
+        lattice_error = NEXT_LATTICE * np.sqrt(
+            weighted_normal(gain[:, None], cloud.weights).covariance.item()
+        )
+        start = weighted_normal(cloud.points, cloud.weights)
+        if lattice_error < tolerance:
+            break
+    problem.plan(start)
+    cell = problem.coarse_cell() / 2 ** (level + 1)
+    at = tangent(problem, start.point, cell)
+    return _posterior(problem, cloud, at, cell, len(cloud.points), (float(lattice_error), error))
+
+
+def _posterior(
+    problem: Problem, cloud: Cloud, at: Tangent, cell: float, nodes: int, errors: tuple[float, float]
+) -> Posterior:
+    space = problem.space
     values, weights = space.values(cloud.points), cloud.weights
     mean, readings = average(values, weights), average(cloud.readings, weights)
     normal = weighted_normal(cloud.points, weights)
-    marginals = [_marginal(problem, cloud, normal, axis) for axis in range(len(space))]
-    lost = round(named(local.tangent.binned).lost.sum())
-    nodes = 3 * len(space) + 2 + sum(ROUNDS) * (problem.size <= LONGEST_WEIGHED)
     return Posterior(
         mean=mean,
         sd=np.sqrt(average(np.square(values - mean), weights)),
-        marginals=np.array(marginals),
+        marginals=np.array([_marginal(space, cloud, normal, axis) for axis in range(len(space))]),
         draws=values[resample(weights, np.random.default_rng(0))],
         normal=normal,
-        log_evidence=cloud.log_evidence,
+        log_evidence=float(cloud.log_evidence),
         reading_mean=readings,
         reading_sd=np.sqrt(average(np.square(cloud.readings - readings), weights)),
         ends=problem.passes.ends,
-        binned=_carried(local.tangent, normal.point - local.tangent.point),
-        slopes=local.tangent.slopes,
-        accuracy=Accuracy(local.cell / 2, nodes, local.error, cloud.error, problem.passes.window_loss, lost),
+        binned=_carried(at, normal.point - at.point),
+        slopes=at.slopes,
+        accuracy=Accuracy(
+            cell, nodes, *errors, problem.passes.window_loss, round(named(at.binned).lost.sum())
+        ),
     )
 
 
@@ -111,66 +146,35 @@ def _linear(at: Tangent, points: np.ndarray) -> np.ndarray:
     return at.binned.sum(axis=0) + (points - at.point) @ at.slopes.sum(axis=1)
 
 
-def _standard_normal(count: int, dimensions: int, seed: int) -> np.ndarray:
-    from scipy.stats import qmc  # slow to import
-
-    return ndtri(qmc.Sobol(dimensions, seed=seed).random(count))
-
-
-def _normal(problem: Problem, local: Local) -> Cloud:
+def _normal(local: Local) -> Cloud:
     """Laplace's approximation."""
     peak, at = local.peak, local.tangent
-    points = matched(_standard_normal(ROUNDS[-1], len(peak.point), 0), peak)
+    points = matched(ndtri(even_uniforms(ROUNDS[-1], len(peak.point), 0)), peak)
     height = at.height + at.gradient @ (peak.point - at.point) / 2
     evidence = height + np.linalg.slogdet(2 * np.pi * peak.covariance)[1] / 2
-    return Cloud(points, np.full(len(points), 1 / len(points)), _linear(at, points), evidence, 0.0)
+    return Cloud(points, np.full(len(points), 1 / len(points)), _linear(at, points), evidence)
 
 
 def _weighed(problem: Problem, local: Local) -> Cloud:
-    """Importance sampling, each round's proposal fitted to the rounds before, and all rounds mixed."""
-    proposals: list[Peak] = []
-    proposal, dimensions = local.peak, len(local.peak.point)
-    points, readings = np.empty((0, dimensions)), np.empty((0, local.tangent.binned.shape[-1]))
-    for seed, count in enumerate(ROUNDS):
-        proposals.append(Peak(proposal.point, proposal.covariance * INFLATION**2))
-        new = (
-            proposal.point
-            + _standard_normal(count, dimensions, seed) @ np.linalg.cholesky(proposals[-1].covariance).T
-        )
-        sums = [
-            problem.evaluate([(part, local.cell)])[0].sum(axis=1) for part in np.split(new, count // 1024)
-        ]
-        points = np.concatenate([points, new])
-        finer = _linear(local.tangent, new) - _linear(local.coarse, new)
-        readings = np.concatenate([readings, np.concatenate(sums) + finer])
-        drawn = logsumexp(
-            [np.log(n) + _log_density(q, points) for q, n in zip(proposals, ROUNDS, strict=False)], axis=0
-        )
-        log_weights = named(readings).log_likelihood + problem.space.log_prior(points) - drawn
-        weights = np.exp(log_weights - logsumexp(log_weights))
-        effective, fitted = 1 / np.square(weights).sum(), weighted_normal(points, weights)
-        trust = effective / (effective + 2 * dimensions)
-        proposal = Peak(*(trust * new + (1 - trust) * old for new, old in zip(fitted, proposal, strict=True)))
-    return Cloud(points, weights, readings, float(logsumexp(log_weights)), float(effective**-0.5))
+    def evaluate(points: np.ndarray) -> np.ndarray:
+        finer = _linear(local.tangent, points) - _linear(local.coarse, points)
+        return (problem.evaluate([(points, local.cell)])[0].sum(axis=1) + finer)[:, None]
+
+    sample = Importance(problem.space, evaluate)
+    sample.draw(local.peak, ROUNDS[0])
+    for count in ROUNDS[1:]:
+        sample.adapt(count)
+    return sample.cloud()
 
 
-def _log_density(normal: Peak, points: np.ndarray) -> np.ndarray:
-    white = np.linalg.solve(np.linalg.cholesky(normal.covariance), (points - normal.point).T)
-    return -(np.square(white).sum(axis=0) + np.linalg.slogdet(2 * np.pi * normal.covariance)[1]) / 2
-
-
-def _marginal(problem: Problem, cloud: Cloud, normal: Peak, axis: int) -> np.ndarray:
+def _marginal(space: Space, cloud: Cloud, normal: Peak, axis: int) -> np.ndarray:
     """A kernel estimate of the density, with the points drawn in so that it keeps their variance."""
-    centre, sd, bandwidth = normal.point[axis], normal.sd[axis], 0.25
-    shrunk = centre + (cloud.points[:, axis] - centre) * np.sqrt(1 - bandwidth**2)
-    coordinates = centre + sd * np.linspace(-6, 6, MARGINAL_POINTS)
-    counts = np.bincount(
-        np.abs(
-            np.clip(np.rint((shrunk - coordinates[0]) / np.diff(coordinates[:2])), 0, MARGINAL_POINTS - 1)
-        ).astype(int),
-        cloud.weights,
-        MARGINAL_POINTS,
+    scores = (cloud.points[:, axis] - normal.point[axis]) / normal.sd[axis] * np.sqrt(1 - BANDWIDTH**2)
+    grid, spacing = np.linspace(-6, 6, MARGINAL_POINTS, retstep=True)
+    counts = np.histogram(
+        scores, len(grid), (grid[0] - spacing / 2, grid[-1] + spacing / 2), weights=cloud.weights
     )
-    density = np.convolve(counts, np.exp(-np.square((coordinates - centre) / (bandwidth * sd)) / 2), "same")
-    density /= np.trapezoid(density, coordinates) * problem.space.slope(coordinates, axis)
-    return np.array([problem.space.values(coordinates, axis), density])
+    density = np.convolve(counts[0], np.exp(-np.square(grid / BANDWIDTH) / 2), "same")
+    coordinates = normal.point[axis] + normal.sd[axis] * grid
+    density /= np.trapezoid(density, coordinates) * space.slope(coordinates, axis)
+    return np.array([space.values(coordinates, axis), density])

@@ -45,6 +45,11 @@ class Posterior:
     slopes: np.ndarray  # [parameter, bin, field of Reading] of `binned` in the coordinates
     accuracy: Accuracy
 
+    def __post_init__(self) -> None:
+        # Sums depend on the memory order in their last bit, and a loaded fit must give the same ones.
+        for name in ("binned", "slopes"):
+            object.__setattr__(self, name, np.ascontiguousarray(getattr(self, name)))
+
     def quantiles(self, probabilities: tuple[float, ...]) -> np.ndarray:
         """[parameter, probability]."""
         table = np.empty((len(self.marginals), len(probabilities)))
@@ -72,7 +77,7 @@ def matched(points: np.ndarray, normal: Peak) -> np.ndarray:
     return normal.point + (np.linalg.cholesky(normal.covariance) @ white).T
 
 
-def resample(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """DRAWS indices in random order, each appearing as often as its weight says, give or take one."""
-    marks = (rng.permutation(DRAWS) + rng.uniform()) / DRAWS
+def resample(weights: np.ndarray, rng: np.random.Generator, count: int = DRAWS) -> np.ndarray:
+    """`count` indices in random order, each appearing as often as its weight says, give or take one."""
+    marks = (rng.permutation(count) + rng.uniform()) / count
     return np.minimum(np.searchsorted(np.cumsum(weights), marks), len(weights) - 1)

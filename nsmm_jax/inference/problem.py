@@ -20,14 +20,16 @@ FINEST_START = 1 / 8
 class Problem:
     """Evaluates points of `space` on `trades`, with windows planned around `peak`."""
 
-    def __init__(self, space: Space, trades: Trades, peak: Peak) -> None:
+    def __init__(self, space: Space, trades: Trades, peak: Peak, widest: np.ndarray | None = None) -> None:
         self.space, self.trades = space, trades
         self.size = len(trades["price"])
-        self.plan(peak)
+        self.plan(peak, widest)
 
-    def plan(self, peak: Peak) -> None:
+    def plan(self, peak: Peak, widest: np.ndarray | None = None) -> None:
+        """Plan windows that serve points up to `widest`, by default a little beyond the peak."""
         self.planned_at = peak.point
-        self.guides = self.space.params(np.stack([peak.point, peak.point + np.minimum(2 * peak.sd, 0.7)]))
+        self.widest = peak.point + np.minimum(2 * peak.sd, 0.7) if widest is None else widest
+        self.guides = self.space.params(np.stack([peak.point, self.widest]))
         course = Course.planned(self.space.model, self.trades, self.guides)
         pairs = len(self.space) ** 2  # of parameters, whose interplay is read from the bins' scores
         self.passes = Passes(course, int(np.clip(2 * pairs, 24, 100)), max(MOST_BINS, 6 * pairs))

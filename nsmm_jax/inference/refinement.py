@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nsmm_jax.inference.climb import Peak
+from nsmm_jax.inference.cloud import sampled_posterior
 from nsmm_jax.inference.grid import Grid, integrate, spills
 from nsmm_jax.inference.posterior import (
     MARGINAL_POINTS,
@@ -13,8 +14,10 @@ from nsmm_jax.inference.posterior import (
     Posterior,
     matched,
     resample,
+    weighted_normal,
 )
 from nsmm_jax.inference.problem import Problem
+from nsmm_jax.inference.scattered import evaluate_scattered, extrapolated
 from nsmm_jax.inference.surface import NEXT_LATTICE, TOP_LEVEL, Index, Surface, contract
 from nsmm_jax.lattice.readings import Reading
 
@@ -23,7 +26,8 @@ BOX_SDS = 6.0
 LEAST_HALF_WIDTH = 0.08  # in coordinates; leaves room for the climb's error on a long tape
 SKEWED_SD = 0.06  # above this, the normal approximation cannot be trusted to size the box
 EDGE_DEPTH = 13.0
-MOST_NODES, TOP_LATTICE = 2500, 4
+MOST_NODES, TOP_LATTICE = 250, 4
+CHECKS, TEMPERING = 21, 0.5  # fresh points, and the power of the posterior from which they are drawn
 SPREAD_ERROR = 0.03  # a relative error in the spread that counts like one posterior sd
 LOG_LIKELIHOOD, SPREAD = Reading._fields.index("log_likelihood"), Reading._fields.index("spread")
 
@@ -36,8 +40,44 @@ class Settled(NamedTuple):
 
 
 def grid_posterior(problem: Problem, peak: Peak, tolerance: float) -> Posterior:
+    """By interpolation and quadrature or, if the interpolant fails its check, by sampling."""
     box = enclosing_box(problem, peak)
-    return _posterior(settle(Surface(problem, *box.T, problem.coarse_cell()), -1, box, tolerance))
+    settled = settle(surface_over(problem, box, problem.coarse_cell()), -1, box, tolerance)
+    if is_wide(problem, settled.grid.box):
+        missed = interpolation_error(settled)
+        if missed > 0.75 * tolerance or spills(settled.surface, settled.grid).any():
+            return sampled_posterior(problem, Peak(peak.point, 2 * peak.covariance), tolerance)
+        settled = settled._replace(parameter_error=max(missed, settled.parameter_error))
+    return _posterior(settled)
+
+
+def is_wide(problem: Problem, box: np.ndarray) -> bool:
+    """Whether the log-likelihood may be far from a polynomial over `box`."""
+    return bool(np.any(np.diff(box)[~problem.space.signed] > 2 * BOX_SDS * SKEWED_SD))
+
+
+def surface_over(problem: Problem, box: np.ndarray, cell: float) -> Surface:
+    """A surface whose windows suit all of the box that can matter."""
+    widest = problem.planned_at + 0.7 * (box[:, 1] - problem.planned_at)
+    if np.any((widest > problem.widest + 0.3) & ~problem.space.signed):
+        problem.plan(Peak(problem.planned_at, np.eye(len(box))), widest)
+    return Surface(problem, *box.T, cell)
+
+
+def interpolation_error(settled: Settled) -> float:
+    """The scatter of the filter's results about the surface, at fresh points a little wider than the posterior."""
+    surface, grid = settled.surface, settled.grid
+    tempered = grid.weights.ravel() ** TEMPERING
+    chosen = resample(tempered / tempered.sum(), np.random.default_rng(0), CHECKS)
+    gains = surface.gains(surface.sums[:, -1, LOG_LIKELIHOOD])
+    table = sum(gain for index, gain in gains.items() if index[0] <= 1)
+    sums = evaluate_scattered(surface.problem, grid.points()[chosen], 0, surface.cell)
+    exact = extrapolated(sums)[..., LOG_LIKELIHOOD].sum(axis=1)
+    residuals = exact - contract(table, surface.bases(grid.axes)).ravel()[chosen]
+    weights = grid.weights.ravel()[chosen] ** (1 - TEMPERING) * np.exp(
+        np.clip(residuals - np.median(residuals), 0, 30)
+    )
+    return float(weighted_normal(residuals[:, None], weights / weights.sum()).sd[0])
 
 
 def enclosing_box(problem: Problem, peak: Peak) -> np.ndarray:
@@ -49,7 +89,7 @@ def enclosing_box(problem: Problem, peak: Peak) -> np.ndarray:
         ridges = (peak.covariance / peak.sd).T[:, None] * np.array([-1, 1])[:, None]
         points = peak.point + (ridges[:, :, None] * distances[1:, None]).reshape(-1, len(half))
         points = np.concatenate([peak.point[None], np.clip(points, peak.point - 14, peak.point + 14)])
-        heights = problem.evaluate([(points, problem.coarse_cell())])[0][..., LOG_LIKELIHOOD].sum(axis=1)
+        heights = evaluate_scattered(problem, points, 0)[1, ..., LOG_LIKELIHOOD].sum(axis=1)
         heights += problem.space.log_prior(points)
         drops = np.sqrt(np.maximum(heights[0] - heights[1:], 0)).reshape(len(half), 2, -1)
         for axis, side in np.ndindex(half.shape):
@@ -62,10 +102,10 @@ def enclosing_box(problem: Problem, peak: Peak) -> np.ndarray:
 
 def settle(surface: Surface, upto: int, box: np.ndarray, tolerance: float, shrink: bool = True) -> Settled:
     """The posterior given the trades `upto` a bin, refining and widening the surface as that needs."""
-    for _ in range(8):
+    for _ in range(5):
         settled = _refine(surface, upto, box, tolerance)
         box, over = settled.grid.box, spills(settled.surface, settled.grid)
-        if not over.any():
+        if not over.any() or len(settled.surface.rows) > MOST_NODES:
             break
         width = np.minimum(surface.high - surface.low, 8.0)[:, None]
         # Where one side spills, the other may be far too wide.
@@ -73,7 +113,7 @@ def settle(surface: Surface, upto: int, box: np.ndarray, tolerance: float, shrin
         kept = np.clip(kept, surface.low[:, None], surface.high[:, None])
         box = np.where(over, box + 0.6 * width * np.array([-1, 1]), kept)
         box += np.maximum(LEAST_HALF_WIDTH - np.diff(box) / 2, 0) * np.array([-1, 1])
-        surface = Surface(surface.problem, *box.T, surface.cell)
+        surface = surface_over(surface.problem, box, surface.cell)
     return settled
 
 

@@ -6,27 +6,31 @@ import numpy as np
 import pandas as pd
 
 from nsmm_jax.inference.climb import Peak
-from nsmm_jax.inference.grid import Grid, integrate, spills
-from nsmm_jax.inference.posterior import Posterior
+from nsmm_jax.inference.grid import integrate, spills
+from nsmm_jax.inference.importance import Importance
+from nsmm_jax.inference.posterior import Posterior, average, weighted_normal
 from nsmm_jax.inference.problem import Problem
-from nsmm_jax.inference.refinement import LOG_LIKELIHOOD, MOST_PARAMETERS, enclosing_box, settle
+from nsmm_jax.inference.refinement import LOG_LIKELIHOOD, MOST_PARAMETERS, enclosing_box, settle, surface_over
+from nsmm_jax.inference.scattered import evaluate_scattered, extrapolated
 from nsmm_jax.inference.solve import solve
 from nsmm_jax.inference.space import Space
-from nsmm_jax.inference.surface import Surface
 from nsmm_jax.models.base import Trades
 
 FEWEST_TRADES = 20
 TOLERANCE = 0.25  # in posterior standard deviations
 TIER = 4  # one surface serves from a quarter of its trades to all of them
-CHECKPOINTS = 24  # in each tier
+CHECKPOINTS, CHECKED_EVERY = 25, 6  # in each tier, and how often the numerical error is measured
 DRIFT = 0.2  # room, in coordinates, for the estimates to move within a tier
+LONGEST_SAMPLED = 500  # shorter prefixes have posteriors too wide to interpolate over safely
+ROUND, MOST_ROUNDS = 256, 8
 
+Weighted = tuple[np.ndarray, np.ndarray]  # points and their weights
 Estimate = tuple[int, np.ndarray, np.ndarray]  # trades, means, standard deviations
 
 
 def running_estimates(space: Space, trades: Trades, posterior: Posterior) -> pd.DataFrame:
     """Each parameter's mean and sd, indexed by the number of trades seen."""
-    earlier = _from_surfaces if len(space) <= MOST_PARAMETERS else _from_refits
+    earlier = _from_tiers if len(space) <= MOST_PARAMETERS else _from_refits
     last = (len(trades["price"]), posterior.mean, posterior.sd)
     rows = {
         seen: np.column_stack([mean, sd]).ravel()
@@ -47,32 +51,47 @@ def _from_refits(space: Space, trades: Trades, posterior: Posterior) -> Iterator
         yield seen, earlier.mean, earlier.sd
 
 
-def _from_surfaces(space: Space, trades: Trades, posterior: Posterior) -> Iterator[Estimate]:
-    """The filter yields the likelihood of every prefix at once, so one surface serves many."""
+def _from_tiers(space: Space, trades: Trades, posterior: Posterior) -> Iterator[Estimate]:
+    """The filter yields the likelihood of every prefix at once, so one set of nodes serves many."""
     seen, peak = len(trades["price"]), posterior.normal
     while seen > FEWEST_TRADES and len(space):
-        wider = Peak(peak.point, peak.covariance * TIER)
-        problem = Problem(space, _first(trades, seen), wider)
-        box = enclosing_box(problem, wider if seen > 2000 else peak) + DRIFT * np.array([-1, 1])
-        surface, ends = Surface(problem, *box.T, problem.coarse_cell()), problem.passes.ends
-        marks = np.linspace(seen, max(seen / TIER, FEWEST_TRADES), CHECKPOINTS)
+        problem = Problem(space, _first(trades, seen), Peak(peak.point, peak.covariance * TIER))
+        marks, ends = np.linspace(seen, max(seen / TIER, FEWEST_TRADES), CHECKPOINTS), problem.passes.ends
         checkpoints = np.unique(np.searchsorted(ends, marks))[::-1]
-        surface, grid, *_ = settle(surface, checkpoints[0], box, TOLERANCE)
-        surface = settle(surface, checkpoints[-1], grid.box, TOLERANCE, shrink=False).surface
-        table = surface.table(surface.sums[..., LOG_LIKELIHOOD])
-        for checkpoint in checkpoints:
-            grid = integrate(surface, table[..., checkpoint], grid.box)
-            if spills(surface, grid).any():
-                surface, grid, *_ = settle(surface, checkpoint, grid.box, TOLERANCE, shrink=False)
-                table = surface.table(surface.sums[..., LOG_LIKELIHOOD])
-            yield int(ends[checkpoint]), *_moments(space, grid)
-        if marks[-1] <= FEWEST_TRADES or ends[checkpoint] == seen:
+        method = _interpolated if seen > LONGEST_SAMPLED else _sampled
+        for checkpoint, (points, weights) in zip(
+            checkpoints, method(problem, peak, checkpoints), strict=True
+        ):
+            values = space.values(points)
+            mean = average(values, weights)
+            yield int(ends[checkpoint]), mean, np.sqrt(average(np.square(values - mean), weights))
+        if marks[-1] <= FEWEST_TRADES or ends[checkpoints[-1]] == seen:
             return
-        seen, peak = int(ends[checkpoint]), grid.normal()
+        seen, peak = int(ends[checkpoints[-1]]), weighted_normal(points, weights)
 
 
-def _moments(space: Space, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-    values = np.array([space.values(coordinates, axis) for axis, coordinates in enumerate(grid.axes)])
-    weights = np.array([grid.marginal(axis) for axis in range(len(space))])
-    mean = np.sum(weights * values, axis=1)
-    return mean, np.sqrt(np.sum(weights * np.square(values - mean[:, None]), axis=1))
+def _interpolated(problem: Problem, peak: Peak, checkpoints: np.ndarray) -> Iterator[Weighted]:
+    box = enclosing_box(problem, peak)
+    halves = np.abs(box - peak.point[:, None])
+    halves += np.minimum((np.sqrt(TIER) - 1) * halves + DRIFT, 1.5)
+    surface = surface_over(problem, peak.point[:, None] + halves * np.array([-1, 1]), problem.coarse_cell())
+    table = surface.table(surface.sums[..., LOG_LIKELIHOOD])
+    for number, checkpoint in enumerate(checkpoints):
+        grid = integrate(surface, table[..., checkpoint], box)
+        if number % CHECKED_EVERY == 0 or spills(surface, grid).any():
+            surface, grid, *_ = settle(surface, checkpoint, grid.box, TOLERANCE, shrink=False)
+            table = surface.table(surface.sums[..., LOG_LIKELIHOOD])
+        box = grid.box
+        yield grid.points(), grid.weights.ravel()
+
+
+def _sampled(problem: Problem, peak: Peak, checkpoints: np.ndarray) -> Iterator[Weighted]:
+    def evaluate(points: np.ndarray) -> np.ndarray:
+        return extrapolated(evaluate_scattered(problem, points, 0)).cumsum(axis=1)
+
+    sample = Importance(problem.space, evaluate)
+    sample.draw(Peak(peak.point, 2 * peak.covariance), ROUND)
+    for checkpoint in checkpoints:
+        while sample.cloud(checkpoint).effective < TOLERANCE**-2 * 4 and len(sample.rounds) < MOST_ROUNDS:
+            sample.adapt(ROUND, checkpoint)
+        yield sample.cloud(checkpoint)[:2]

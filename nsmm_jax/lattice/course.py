@@ -100,14 +100,17 @@ class Course:
 
     def capacity(self, cell: float) -> int:
         """The smallest that holds every window. The largest cuts rare wider ones short."""
-        wanted = np.asarray(cells_wanted(self.plan_for(0, self.size), cell))
-        if wanted.max() > CAPACITIES[-1] and np.mean(wanted > CAPACITIES[-1]) > 0.05:
+        planned = np.asarray(cells_wanted(self.plan, cell))
+        if planned.max() > CAPACITIES[-1] and np.mean(planned > CAPACITIES[-1]) > 0.05:
             raise TooFine(
-                f"The tick is too fine for a lattice: the value is uncertain over some "
-                f"{np.quantile(wanted, 0.95) * cell:,.0f} ticks, and a window holds {CAPACITIES[-1] * cell:,.0f}. "
-                "Round the prices to a coarser tick, about the size of a typical price change."
+                "The tick is too fine for a lattice: the value is uncertain over some "
+                f"{np.quantile(planned, 0.95) * cell:,.0f} ticks, and a window holds "
+                f"{CAPACITIES[-1] * cell:,.0f}. Round the prices to a coarser tick, about the size of a "
+                "typical price change."
             )
-        return CAPACITIES[0] if wanted.max() <= CAPACITIES[0] else CAPACITIES[-1]
+        # Slack that does not fit is dropped, unless the plan alone takes up half of the room.
+        widest = min(2 * planned.max(), (planned + 2 * self.plan.margin * (self.slack - 1) / cell).max())
+        return CAPACITIES[0] if widest <= CAPACITIES[0] else CAPACITIES[-1]
 
 
 def independent_runs(opens: np.ndarray) -> list[Span]:

@@ -82,7 +82,8 @@ class Passes:
         bins = [cut(span, self.row_size * self.bin_rows) for run in self.spans for span in run]
         self.ends = np.array([stop for span in bins for _, stop in span])
         self.window_loss = 0.0  # the most that a probe still lost over the whole course
-        self._best: dict[float, float] = {}
+        self.best: dict[float, float] = {}  # the highest log-likelihood seen on each lattice
+        self.yardstick = -np.inf  # one known from elsewhere
 
     def __call__(self, queries: Sequence[Query]) -> list[np.ndarray]:
         """[node, bin, field of Reading] for each query."""
@@ -134,9 +135,9 @@ class Passes:
         """The jobs whose probe stands at a node that matters."""
         totals = [named(its).log_likelihood.sum(axis=1) for its in sums]
         for job, total in zip(jobs, totals, strict=True):
-            self._best[job.cell] = max(self._best.get(job.cell, -np.inf), total.max())
+            self.best[job.cell] = max(self.best.get(job.cell, self.yardstick), total.max())
         return [
-            j for j, job in enumerate(jobs) if job.probes and totals[j][0] > self._best[job.cell] - IRRELEVANT
+            j for j, job in enumerate(jobs) if job.probes and totals[j][0] > self.best[job.cell] - IRRELEVANT
         ]
 
     def _widen(self, run: int, loss: np.ndarray) -> bool:

@@ -18,6 +18,7 @@ from nsmm_jax.models.base import Model, Parameter, Params, Trades
 from nsmm_jax.models.value import Move, geometric_brownian
 
 ROUNDING_VARIANCE = 1 / 12
+LIKELY_SIGMA = 0.8  # a search that starts higher can end with the value chasing the noise
 TABLE_TAIL = 24  # ticks of the noise's tail that are looked up, which is quicker than working them out
 
 
@@ -45,7 +46,11 @@ class NSMM(Model):
         sigma = np.sqrt(moved / max(trades["gap"].sum(), 1e-12))
         reversal = np.abs(np.minimum(change[1:] * change[:-1], 0)) ** 0.5
         size = reversal.sum() / len(price)
-        return {"mu": 0.0, "sigma": float(sigma), "rho": float(max(size / (1 + size), 0.05))}
+        return {
+            "mu": 0.0,
+            "sigma": float(min(sigma, LIKELY_SIGMA)),
+            "rho": float(max(size / (1 + size), 0.05)),
+        }
 
     def move(self, params: Params, trade: Trades) -> Move:
         return geometric_brownian(params["mu"], params["sigma"], trade["gap"])

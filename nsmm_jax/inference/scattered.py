@@ -1,0 +1,55 @@
+"""The filter at points so far apart that no one plan of windows, and no one lattice, suits them all."""
+
+import numpy as np
+
+from nsmm_jax.inference.climb import Peak
+from nsmm_jax.inference.problem import Problem
+from nsmm_jax.lattice.passes import named
+from nsmm_jax.lattice.readings import Reading
+from nsmm_jax.lattice.window import cells_wanted
+
+NEIGHBOURLY = 1.0  # the range of a group of points along any axis
+MOST_CELLS = 256
+
+
+def evaluate_scattered(
+    problem: Problem, points: np.ndarray, level: int, cell: float | None = None
+) -> np.ndarray:
+    """[lattice, point, bin, field of Reading] on a coarse lattice, and on one twice as fine.
+
+    The first is `level` halvings finer than `cell` or, by default, than what suits each group of points.
+    """
+    if not problem.passes.best:
+        problem.evaluate([(problem.planned_at[None], problem.coarse_cell())])
+    sums = np.zeros((2, len(points), len(problem.passes.ends), len(Reading._fields)))
+    for group in _groups(problem, points):
+        centre, top = np.median(points[group], axis=0), points[group].max(axis=0)
+        local = type(problem)(problem.space, problem.trades, Peak(centre, np.eye(len(centre))), top)
+        coarse = (cell or local.coarse_cell()) / 2.0**level
+        # Noise far wider than the peak's has next to no weight, and is smooth enough for wide cells.
+        excess = _ticks_wanted(local) / max(MOST_CELLS * coarse, 4 * _ticks_wanted(problem))
+        coarse *= 2 ** np.ceil(np.log2(max(excess, 1)))
+        local.passes.yardstick = min(problem.passes.best.values(), default=-np.inf)
+        sums[:, group] = local.evaluate([(points[group], coarse), (points[group], coarse / 2)])
+    return sums
+
+
+def _ticks_wanted(problem: Problem) -> float:
+    return float(np.max(cells_wanted(problem.passes.course.plan, 1.0)))
+
+
+def extrapolated(sums: np.ndarray) -> np.ndarray:
+    """Richardson's limit of `evaluate_scattered`'s two lattices, unless they are too far apart for it."""
+    coarse, fine = sums
+    apart = (
+        np.abs(named(fine - coarse).log_likelihood.sum(axis=-1))
+        > 0.02 * np.abs(named(fine).log_likelihood.sum(axis=-1)) + 3
+    )
+    return fine + (fine - coarse) / 3 * ~apart[:, None, None]
+
+
+def _groups(problem: Problem, points: np.ndarray) -> list[np.ndarray]:
+    """Rows of `points` by how far each lies beyond the peak. Below it, the peak's windows will do."""
+    beyond = (points - problem.planned_at)[:, ~problem.space.signed]
+    labels = np.unique(np.floor(np.maximum(beyond, 0) / NEIGHBOURLY), axis=0, return_inverse=True)[1]
+    return [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
