@@ -51,7 +51,7 @@ def transformed(positive, fraction):
     return transform
 
 
-def side_by_side(name, returns, params, seeds):
+def side_by_side(name, returns, params, seeds, searches=0):
     times, start = np.arange(len(returns) + 1.0), pypomp.PompParameters(params)
     peer = pypomp.Pomp(
         ys=pd.DataFrame({"y": returns}, index=times[1:]),
@@ -96,11 +96,23 @@ def side_by_side(name, returns, params, seeds):
         f"  one filter over {seeds} seeds: {ours.mean():.2f}, sd {ours.std(ddof=1):.3f}; "
         f"pypomp {theirs.mean():.2f}, sd {theirs.std(ddof=1):.3f}"
     )
+    if searches:
+        poor = [{**params, "mu_h": params["mu_h"] + 1, "sigma_eta": 0.4, "g_0": 0.0}] * searches
+        peer.mif(J=PARTICLES, M=10, rw_sd=walk, key=jax.random.key(1), theta=pypomp.PompParameters(poor))
+        ends = volatility.iterated_filter(returns, poor, PARTICLES, 10).ends, peer.results()[list(params)]
+        ours, theirs = (
+            pd.Series(volatility.leverage_filter(returns, end).log_likelihood for _, end in table.iterrows())
+            for table in ends
+        )
+        print(
+            f"  {searches} searches of 10 passes from a poor start end at {ours.mean():.2f}, "
+            f"sd {ours.std():.2f}; pypomp {theirs.mean():.2f}, sd {theirs.std():.2f}"
+        )
 
 
 if __name__ == "__main__":
     samples, nasdaq = sample_returns(), arch_returns()["NASDAQ"][-750:]
-    side_by_side("Apple", samples["Apple"], APPLE_REPORT, 100)
+    side_by_side("Apple", samples["Apple"], APPLE_REPORT, 100, searches=20)
     side_by_side("S&P 500", samples["S&P 500"], SP500_NOTES, 50)
     moving = {"sigma_nu": 0.02, "mu_h": -0.3, "phi": 0.93, "sigma_eta": 0.9, "g_0": -0.8, "h_0": 0.5}
     side_by_side("NASDAQ", nasdaq - nasdaq.mean(), moving, 100)

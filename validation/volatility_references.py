@@ -60,7 +60,7 @@ def references():
             ("leverage", LEVERAGE, right),
             ("leverage, wrong lag", WRONG_LAG, published),
         ]:
-            found = volatility.particle_filter(model, returns, params, particles=10_000, replicates=20)
+            found = volatility.particle_filter(model, returns, params, particles=4000, replicates=50)
             # A published value has the error of 20 filters of 2,000 particles too, √5 times ours.
             error = found.monte_carlo_error * (6**0.5 if model is WRONG_LAG else 1)
             yield f"{name} {label}", value, found.log_likelihood, 0.005 + 4 * error

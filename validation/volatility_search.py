@@ -18,13 +18,19 @@ from nsmm_jax.volatility.leverage import NAMES
 from nsmm_jax.volatility.leverage_search import Surface
 
 TRUTH = {"sigma_nu": 0.0, "mu_h": -9.0, "phi": 0.97, "sigma_eta": 0.9, "g_0": -0.6, "h_0": -9.0}
+CHANGES = [
+    {},
+    {"phi": 0.5},
+    {"g_0": -2.0},
+    *({"sigma_nu": sd, "g_0": 0, "phi": 0.9} for sd in (0.03, 0.06, 0.1)),
+]
 
 
 def leverage_series():
     for name, returns in arch_returns().items():
         yield f"{name}, last 750", returns[-750:]
-        yield f"{name}, first 250", returns[:250]
-    for seed, change in enumerate([{}, {"sigma_nu": 0.03}, {"sigma_nu": 0.1}, {"phi": 0.5}, {"g_0": -2.0}]):
+        yield f"{name}, first 1,250", returns[:1250]
+    for seed, change in enumerate(CHANGES):
         simulated = volatility.simulate_leverage({**TRUTH, **change}, 750, seed)
         yield f"simulated {change}", simulated["return"].to_numpy()
 

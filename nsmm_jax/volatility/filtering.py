@@ -37,6 +37,11 @@ class Filtered(Result):
         """The standard error of `log_likelihood`."""
         return float(log_mean_exp(self.replicates)[1])
 
+    @property
+    def thin(self) -> bool:
+        """Whether some day left so few effective particles that the estimate is not to be trusted."""
+        return bool(self.paths["ess"].min() < THIN_SHARE * self.particles)
+
     def headline(self) -> str:
         return (
             f"{len(self.replicates)} filters of {self.particles:,} particles: "
@@ -50,9 +55,9 @@ class Filtered(Result):
         return {"log_likelihood": self.log_likelihood, "monte_carlo_error": self.monte_carlo_error}
 
     def notes(self) -> list[str]:
-        ess = self.paths["ess"]
-        if ess.min() >= THIN_SHARE * self.particles:
+        if not self.thin:
             return []
+        ess = self.paths["ess"]
         return [
             f"The effective sample size fell to {ess.min():.0f} at {ess.idxmin()}, so the log-likelihood may "
             "be too low by more than its error. Use more particles."
@@ -95,13 +100,11 @@ def replicated(
     seed: int,
     track: bool = False,
 ) -> Day:
-    """The days of `replicates` filters for each row of parameters in turn."""
-    params = {
-        name: np.repeat(column, replicates) for name, column in zip(sets, sets.to_numpy().T, strict=True)
-    }
-    return run_filters(
-        model, values, params, streams(seed, len(sets) * replicates), particles, track, "Filter"
-    )[1]
+    """The days of `replicates` filters at the one row of `sets`."""
+    if len(sets) != 1:
+        raise InputError(f"A filter takes one set of parameters, not {len(sets)}.")
+    params = {name: np.full(replicates, value) for name, value in sets.iloc[0].items()}
+    return run_filters(model, values, params, streams(seed, replicates), particles, track, "Filter")[1]
 
 
 def log_mean_exp(log_likelihoods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -104,7 +104,8 @@ class GarchFit(FittedModel):
         """In the returns' own units."""
         names = ["mu", "omega", *(f"{kind}_{lag}" for kind, lag in self.model.orders.terms), "nu"]
         centre, scale = self.model.units(self.returns)
-        values = [centre + scale * self._theta[0], scale**2 * self._theta[1], *self._theta[2:]]
+        mu, omega, *rest = self._theta
+        values = [centre + scale * mu, scale**2 * omega, *rest]
         if self.model.errors == "t":
             values[-1] = 1 / values[-1]
         return dict(zip(names, map(float, values), strict=False))

@@ -66,6 +66,7 @@ def bounds(orders: Orders, free_mean: bool, clustering: bool = True) -> np.ndarr
     return np.array(ranges).T
 
 
+@functools.partial(jax.jit, static_argnums=0)
 def directions(orders: Orders, point: Array | np.ndarray) -> Array:
     """Column i moves coordinate i and stays on the simplex. The largest weight's column is zero."""
     is_weight = np.array([0, 0, *[1] * len(orders.terms), *[0] * orders.student, 1], dtype=float)

@@ -14,7 +14,7 @@ FEWEST_FOR_LANES = 10  # fewer climbs are faster one by one
 # Starts, as (Σ alpha, Σ beta). One suits returns that cluster clearly. Outliers can add a maximum with a
 # short memory, and returns that hardly cluster one where the variance only drifts.
 USUAL_START = (0.09, 0.88)
-SHORT_MEMORY_STARTS = [(0.05, 0.0), (0.6, 0.3)]
+MEMORYLESS_START, JUMPY_START = (0.05, 0.0), (0.6, 0.3)
 DRIFTING_STARTS = [(0.0, 0.9995), (0.002, 0.997)]
 CLEAR_GAIN = 5.0  # in log-likelihood over a constant variance
 
@@ -52,15 +52,14 @@ def maximise(orders: Orders, series: list[np.ndarray], free_mean: bool) -> list[
     best = climb_all(USUAL_START, clustering=True)
     if orders.student:
         constant = np.array([found.log_likelihood for found in climb_all((0, 0), clustering=False)])
-        tails = np.ones(len(series))
+        kurtosis = np.full(len(series), 3.0)
     else:
         constant = -_observed(table) * np.log(2 * np.pi * np.e) / 2
-        # Fat tails inflate the gains of a normal likelihood.
-        tails = np.maximum(np.nansum(np.square(np.square(table)), axis=1) / _observed(table) - 2, 1)
+        kurtosis = np.nansum(np.square(np.square(table)), axis=1) / _observed(table)
     again = [
         _Task(row, start, first.log_likelihood)
         for row, first in enumerate(best)
-        for start in _restarts(orders, first.log_likelihood - constant[row], tails[row])
+        for start in _restarts(orders, first.log_likelihood - constant[row], kurtosis[row])
     ]
     for task, found in zip(again, _climb(orders, again, bounds(orders, free_mean), table), strict=True):
         if found.log_likelihood > best[task.row].log_likelihood + LEAST_GAIN:
@@ -68,13 +67,17 @@ def maximise(orders: Orders, series: list[np.ndarray], free_mean: bool) -> list[
     return best
 
 
-def _restarts(orders: Orders, gain: float, tails: float) -> list[np.ndarray]:
-    starts: list[tuple] = [*SHORT_MEMORY_STARTS] if gain < CLEAR_GAIN * tails else []
+def _restarts(orders: Orders, gain: float, kurtosis: float) -> list[np.ndarray]:
+    """Tails too fat for the errors' law inflate the gain, so they raise the bar for trusting one start."""
+    bar = CLEAR_GAIN * max(kurtosis - 2, 1)
+    starts: list[tuple] = [MEMORYLESS_START] if gain < bar * max(kurtosis - 3, 1) else []
+    if gain < bar and kurtosis > 4:
+        starts.append(JUMPY_START)
     if gain < CLEAR_GAIN:
         starts += DRIFTING_STARTS
     if orders.lags > 1:  # the memory may sit at any lag
         lags = range(1, max(orders.q, 1) + 1)
-        starts += [(*start, lag) for start in [USUAL_START, *SHORT_MEMORY_STARTS] for lag in lags]
+        starts += [(*start, lag) for start in [USUAL_START, MEMORYLESS_START, JUMPY_START] for lag in lags]
     return [_start(orders, *start) for start in starts]
 
 
@@ -102,7 +105,7 @@ def _climb(orders: Orders, tasks: list[_Task], limits: np.ndarray, table: np.nda
         moved = advance(orders, Climb(*(part[group] for part in climbs)), sample)
         for part, update in zip(climbs, moved, strict=True):
             part[group] = update
-    points = np.clip(climbs.point, lower, upper)
+    points = np.where(climbs.point < lower + 1e-14, lower, np.minimum(climbs.point, upper))
     return list(map(Maximum, points, height.tolist(), (evaluations < MOST_EVALUATIONS).tolist()))
 
 

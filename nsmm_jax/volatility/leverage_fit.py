@@ -24,7 +24,7 @@ Leverage = Literal["stochastic", "fixed", "none"]
 
 TITLES = {"none": "SV, no leverage", "fixed": "SV, fixed leverage", "stochastic": "SV, stochastic leverage"}
 MOST_DAYS_TO_FIT = 100_000
-MOST_TIED = 0.2  # as a share of the returns
+MANY_TIED, MOST_TIED = 0.05, 0.2  # as shares of the returns
 
 
 def fit_leverage(returns: ArrayLike, leverage: Leverage = "stochastic", *, seed: int = 0) -> "LeverageFit":
@@ -41,23 +41,30 @@ def fit_leverage(returns: ArrayLike, leverage: Leverage = "stochastic", *, seed:
 def fit_cases(returns: Returns, leverage: str, seed: int) -> dict[str, "LeverageFit"]:
     """Every case up to `leverage`."""
     streams(seed, 1)  # a bad seed is refused before the search, not after
-    _require_fittable(returns)
+    if len(returns.values) > MOST_DAYS_TO_FIT:
+        raise InputError(f"The leverage model is fitted to at most {MOST_DAYS_TO_FIT:,} days. Pass fewer.")
+    if _tied_share(returns) > MOST_TIED:
+        raise _stale(returns)
     peaks = Surface(returns.values / returns.root_mean_square).peaks(leverage)
+    if any(peak.degenerate for peak in peaks.values()):
+        raise _stale(returns)
     fits = {case: LeverageFit(case, returns, peak, seed) for case, peak in peaks.items()}
     if leverage == "stochastic" and fits["stochastic"].log_likelihood < fits["fixed"].log_likelihood:
         fits["stochastic"] = LeverageFit("stochastic", returns, peaks["fixed"], seed)
     return fits
 
 
-def _require_fittable(returns: Returns) -> None:
-    if len(returns.values) > MOST_DAYS_TO_FIT:
-        raise InputError(f"The leverage model is fitted to at most {MOST_DAYS_TO_FIT:,} days. Pass fewer.")
-    values, counts = np.unique(returns.values[~np.isnan(returns.values)], return_counts=True)
-    if counts.max() > MOST_TIED * returns.observed:
-        raise InputError(
-            f"{counts.max() / returns.observed:.0%} of the returns equal {values[counts.argmax()]:.3g}, "
-            "which the leverage model would explain by a vanishing volatility. Drop days without trading."
-        )
+def _tied_share(returns: Returns) -> float:
+    return (
+        np.unique(returns.values[~np.isnan(returns.values)], return_counts=True)[1].max() / returns.observed
+    )
+
+
+def _stale(returns: Returns) -> InputError:
+    return InputError(
+        f"The leverage model has no sound maximum: its volatility vanishes on some days "
+        f"({_tied_share(returns):.0%} of the returns are one value). Drop days without trading."
+    )
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -155,6 +162,10 @@ class LeverageFit(FittedModel):
             notes.append("The search stopped before it converged: the likelihood is nearly flat.")
         if self.monte_carlo_error:
             notes.append(f"The log-likelihood is the particle filter's, ± {self.monte_carlo_error:.2f}.")
+        if (tied := _tied_share(self.returns)) > MANY_TIED:
+            notes.append(
+                f"{tied:.0%} of the returns are one value, which inflates sigma_eta and the likelihood."
+            )
         if abs(self.returns.mean) > 3 * self.returns.sd / self.returns.observed**0.5:
             notes.append("The returns' mean is clearly not zero, as this model assumes. Subtract it.")
         return notes
@@ -169,7 +180,7 @@ class LeverageFit(FittedModel):
         )
         if self.peak.params["sigma_nu"] > 0:
             check = self.filter()
-            if abs(check.log_likelihood - quadrature) > 3 * check.monte_carlo_error:
+            if not check.thin and abs(check.log_likelihood - quadrature) > 3 * check.monte_carlo_error:
                 return check.log_likelihood, check.monte_carlo_error
         return quadrature, 0.0
 

@@ -32,6 +32,11 @@ class Peak(NamedTuple):
     h_nodes: int = GRID_SIZES[0]
     converged: bool = True
 
+    @property
+    def degenerate(self) -> bool:
+        """Returns of exactly zero let the likelihood rise without end as sigma_eta grows."""
+        return self.params["sigma_eta"] > 0.99 * LIMITS["sigma_eta"][1]
+
 
 def rule_for(params: dict[str, float], h_nodes: int) -> Rule:
     return Rule(h_nodes, 5 if params["sigma_nu"] > 0 else 1)
@@ -132,7 +137,7 @@ class Surface(NamedTuple):
 
     def _best(self, starts: list[dict[str, float]], free: Sequence[str], h_nodes: int) -> Peak:
         climbed = [self.climb(start, free, h_nodes) for start in starts]
-        return self.refined(max(climbed, key=lambda peak: peak.log_likelihood), free)
+        return self.refined(max(climbed, key=lambda peak: (not peak.degenerate, peak.log_likelihood)), free)
 
     def _stochastic(self, fixed: Peak) -> Peak:
         """Letting G walk frees g_0 from the sample's average, so survey the two before climbing."""

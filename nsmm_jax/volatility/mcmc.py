@@ -1,5 +1,6 @@
 """The leverage model in NumPyro, to check the particle filter by a method that shares none of its code."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,9 +19,8 @@ from nsmm_jax.volatility.leverage import LEVERAGE, leverage_parameters
 from nsmm_jax.volatility.returns import checked
 from nsmm_jax.volatility.state_space import Params
 
-MOST_DAYS_TO_CHECK = 500
+MOST_DAYS_TO_CHECK = 200
 REPLICATES = 40
-CHAINS = 2
 MOST_Z, MOST_R_HAT = 4.0, 1.05
 STATES = ("h", "volatility", "leverage")
 
@@ -68,38 +68,27 @@ def numpyro_model(returns: Array, params: Params) -> None:
 
 @float64
 def crosscheck_filter(
-    returns: ArrayLike, params: Params, particles: int = 2000, draws: int = 1000, seed: int = 0
+    returns: ArrayLike, params: Params, particles: int = 2000, draws: int = 2000, seed: int = 0
 ) -> FilterCheck:
     """Compare the filter with NUTS on a short series, both given every return but the last.
 
     The rows are the state's mean on the last day but one, and the last return's density, which is one
     factor of the likelihood. `z` is the difference in Monte Carlo errors.
     """
-    from numpyro import diagnostics, infer
+    from numpyro import diagnostics
 
-    require_count("draws", draws, 100, 100_000)
+    require_count("draws", draws, 100, 20_000)
     series, sets = checked(returns, fewest=2), leverage_parameters(params)
     values = series.values[: np.flatnonzero(~np.isnan(series.values))[-1] + 1]
     if len(values) > MOST_DAYS_TO_CHECK:
-        raise InputError(f"The check takes at most {MOST_DAYS_TO_CHECK} days. Pass the first 100, say.")
+        raise InputError(f"The check takes at most {MOST_DAYS_TO_CHECK} days. Pass a part of the series.")
     days = replicated(LEVERAGE, values, sets, particles, REPLICATES, seed, track=True)
     require_possible(days.log_density, series.days)
     filtered = {name: days.moments[name][:, -2, 0] for name in STATES}
     filtered["last_density"] = np.exp(days.log_density[:, -1])
 
-    nuts = infer.NUTS(
-        numpyro_model, init_strategy=infer.init_to_value(values={"shocks": jnp.zeros((len(values), 3))})
-    )
-    mcmc = infer.MCMC(
-        nuts,
-        num_warmup=300,
-        num_samples=draws,
-        num_chains=CHAINS,
-        chain_method="vectorized",
-        progress_bar=False,
-    )
-    mcmc.run(jax.random.key(np.uint64(seed)), np.append(values[:-1], np.nan), sets.iloc[0].to_dict())
-    paths = jax.device_get(mcmc.get_samples(group_by_chain=True))
+    masked, key = np.append(values[:-1], np.nan), np.uint64(seed)
+    paths = jax.device_get(_sample_paths(draws, key, masked, sets.iloc[0].to_dict()))
     sampled = {name: paths[name][..., -2] for name in STATES}
     last = paths["volatility"][..., -1]
     sampled["last_density"] = np.exp(-0.5 * (values[-1] / last) ** 2) / (last * np.sqrt(2 * np.pi))
@@ -119,3 +108,16 @@ def crosscheck_filter(
             ]
     columns = ["filter_mean", "mcmc_mean", "error", "z", "ess", "r_hat"]
     return FilterCheck(pd.DataFrame.from_dict(rows, orient="index", columns=columns).astype(float))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _sample_paths(draws: int, seed: Array, returns: Array, params: Params) -> dict[str, Array]:
+    """One chain. Under `jit` NumPyro's set-up compiles once, not operation by operation."""
+    from numpyro import infer
+
+    start = infer.init_to_value(values={"shocks": jnp.zeros((len(returns), 3))})
+    mcmc = infer.MCMC(
+        infer.NUTS(numpyro_model, init_strategy=start), num_warmup=300, num_samples=draws, progress_bar=False
+    )
+    mcmc.run(jax.random.key(seed), returns, params)
+    return mcmc.get_samples(group_by_chain=True)

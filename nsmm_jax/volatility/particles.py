@@ -21,11 +21,12 @@ from nsmm_jax.runtime.threads import map_in_threads
 from nsmm_jax.volatility.noise import Draws, draw
 from nsmm_jax.volatility.state_space import Params, State, StateSpaceModel
 
-RESAMPLE_BELOW = 0.75  # of the particles, in effective sample size
+RESAMPLE_BELOW = 0.9  # of the particles, in effective sample size
 RUNS_TOGETHER = 4
 BLOCK_PARTICLE_DAYS = 2**22
 MOST_PARTICLES = 1_000_000
 MOST_PARTICLES_IN_ALL = 50_000_000
+MOST_DAYS_IN_ALL = 20_000_000
 
 
 class Cloud(NamedTuple):
@@ -62,6 +63,8 @@ def run_filters(
     """
     runs = len(streams)
     require_room(particles, runs)
+    if runs * len(observations) > MOST_DAYS_IN_ALL:
+        raise InputError(f"{runs:,} runs pass the limit of {MOST_DAYS_IN_ALL:,} days in all. Use fewer runs.")
     width = RUNS_TOGETHER if runs > RUNS_TOGETHER else 1
     groups = np.resize(np.arange(runs), (-(-runs // width), width))
     block = int(np.clip(BLOCK_PARTICLE_DAYS // (particles * width), 1, 512))

@@ -8,6 +8,15 @@ import pytest
 
 from nsmm_jax import InputError, cli, volatility
 from nsmm_jax.report import volatility_plots
+from nsmm_jax.volatility.comparison import GARCH_MODELS
+
+
+@pytest.fixture(scope="module", autouse=True)
+def two_garch_models():
+    """The simplest and the fullest, since each takes seconds to compile."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("nsmm_jax.volatility.comparison.GARCH_MODELS", GARCH_MODELS[::3])
+        yield
 
 
 @pytest.fixture(scope="module")

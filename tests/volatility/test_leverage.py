@@ -146,7 +146,10 @@ def test_bad_parameters_are_refused(returns, truth, change, message):
         volatility.leverage_log_likelihood(returns, {**truth, **change})
 
 
-def test_stale_prices_are_refused(returns):
+def test_stale_prices_are_noted_and_then_refused(returns):
+    some = volatility.fit_leverage(np.where(np.arange(400) % 10, returns, 0), "none")
+    assert some.params["sigma_eta"] < 2
+    assert "10% of the returns are one value" in some.notes()[-1]
     with pytest.raises(InputError, match="without trading"):
         volatility.fit_leverage(np.where(np.arange(400) % 3, returns, 0))
 
