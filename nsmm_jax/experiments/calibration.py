@@ -1,4 +1,4 @@
-"""Simulation-based calibration: if the truth is drawn from the prior, its rank in the posterior is uniform."""
+"""Simulation-based calibration: a truth drawn from the prior has a uniform rank in the posterior."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -37,7 +37,7 @@ class Calibration(Study):
         return ranks[self.estimates["quantity"].unique()].drop(columns="spread_plugin")
 
     def uniformity(self) -> pd.DataFrame:
-        """A row for each quantity: Kolmogorov and Smirnov's test, with Bonferroni's correction in `uniform`."""
+        """Kolmogorov and Smirnov's test for each quantity. `uniform` has Bonferroni's correction."""
         from scipy.stats import kstest  # slow to import
 
         ranks = self.ranks

@@ -65,7 +65,7 @@ class CrossCheck(Result):
 
     @property
     def windows(self) -> pd.DataFrame:
-        """A row for each window, by its first trade: the verdict, the worst |z| and the chains' diagnostics."""
+        """A row for each window, by its first trade: its verdict, worst |z| and diagnostics."""
         rows = {
             each.start: {
                 "time": each.fit.tape.frame["time"].iloc[0],
@@ -114,8 +114,8 @@ class CrossCheck(Result):
     def notes(self) -> list[str]:
         first = self.comparisons[0]
         notes = [
-            f"z is filter minus MCMC, over the Monte Carlo error and the filter's tolerance of {first.tolerance:g} sd "
-            f"combined. All {self.count:,} comparisons must have |z| under {self.limit:.2f}.",
+            f"z is filter minus MCMC, over the Monte Carlo error and the filter's tolerance of "
+            f"{first.tolerance:g} sd combined. All {self.count:,} values of |z| must be under {self.limit:.2f}.",
             *first.samples.notes(),
         ]
         if self.verdict == "not converged":

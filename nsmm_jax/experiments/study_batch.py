@@ -14,7 +14,7 @@ from scipy.special import ndtr, ndtri
 from nsmm_jax.data import prepare
 from nsmm_jax.data.markets import US_STOCKS
 from nsmm_jax.experiments.study_design import Design
-from nsmm_jax.experiments.study_filter import Filtered, Fitting, in_lockstep
+from nsmm_jax.experiments.study_filter import Fitting, in_lockstep
 from nsmm_jax.experiments.study_posterior import estimate
 from nsmm_jax.inference.clustering import clustering_measures
 from nsmm_jax.inference.posterior import average
@@ -55,7 +55,7 @@ def run_batch(
 def simulate_batch(
     design: Design, replicates: Sequence[Replicate], width: int
 ) -> list[tuple[Trades, np.ndarray]]:
-    """The fit's covariates and the true values, in ticks, of the tapes that `simulate` gives for these seeds."""
+    """The tapes that `simulate` gives for these seeds: the fit's covariates and the values, in ticks."""
     days, a_day = design.arguments["days"], design.arguments["trades_per_day"]
     tapes = [
         prepare(
@@ -115,9 +115,7 @@ def _score(
             if name not in design.fixed:
                 rows[name] = _from_draws(loading @ true_weights, average(weights, loading), found.weights)
     miss, per_trade = trades["price"] - value, tick / len(value)
-    rows["value"] = np.append(
-        tick * _from_law(value[-1], found.filtered)[:-1], _from_law(value[-1], found.filtered)[-1]
-    )
+    rows["value"] = _from_law(value[-1] * tick, found.filtered.edges * tick, found.filtered.mass)
     mean = average(found.readings, found.weights)
     mean, sd = (
         named(mean * per_trade),
@@ -145,12 +143,12 @@ def _from_draws(truth: float, draws: np.ndarray, weights: np.ndarray) -> list[fl
     ]
 
 
-def _from_law(truth: float, filtered: Filtered) -> np.ndarray:
-    edges, mass = filtered.edges, filtered.mass / filtered.mass.sum()
+def _from_law(truth: float, edges: np.ndarray, mass: np.ndarray) -> list[float]:
+    mass = mass / mass.sum()
     below, centres = np.append(0, np.cumsum(mass)), (edges[1:] + edges[:-1]) / 2
     mean = average(centres, mass)
     sd = np.sqrt(average(np.square(centres - mean), mass))
-    return np.array([truth, mean, sd, *np.interp(INTERVAL, below, edges), np.interp(truth, edges, below)])
+    return [truth, mean, sd, *np.interp(INTERVAL, below, edges), np.interp(truth, edges, below)]
 
 
 def _from_normal(truth: float, mean: float, sd: float) -> list[float]:

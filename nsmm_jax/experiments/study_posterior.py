@@ -24,9 +24,10 @@ from nsmm_jax.inference.climb import (
 from nsmm_jax.inference.importance import even_uniforms
 from nsmm_jax.inference.posterior import weighted_normal
 from nsmm_jax.inference.problem import Problem
+from nsmm_jax.inference.refinement import SPREAD_ERROR
 from nsmm_jax.inference.space import Space
 from nsmm_jax.inference.surface import NEXT_LATTICE
-from nsmm_jax.lattice.passes import MOST_SLACK, WIDENING
+from nsmm_jax.lattice.passes import MOST_SLACK, WIDENING, named
 from nsmm_jax.models.base import Trades
 
 NEAR = 1.0  # standard deviations from the peak, over all axes together
@@ -52,49 +53,86 @@ class Estimate(NamedTuple):
     converged: bool
 
 
-def estimate(space: Space, trades: Trades, tolerance: float) -> Fitting[Estimate]:
-    peak = Peak(space.start(trades), np.eye(len(space)) * 0.2**2)
-    problem, point, best, converged = Problem(space, trades, peak), peak.point, -np.inf, False
-    for _ in range(MOST_STEPS):
-        problem.follow(Peak(point, peak.covariance))
-        cell, arms = problem.coarse_cell() / 2, np.diag(np.minimum(peak.sd, LONGEST_ARM))
-        nodes = star(point, arms)
-        prior, (climbed, filtered) = space.log_prior(nodes), (yield from _evaluate(problem, nodes, cell))
-        if (height := climbed.log_likelihood[0].sum() + prior[0]) < best - 1:
-            point, best = (point + base) / 2, best - 1
-            continue
-        peak, distance = _newton(nodes, arms, climbed, prior)
-        if converged := distance < NEAR:
-            break
-        step, base, best = peak.point - point, point, height
-        point = point + step * min(1.0, LONGEST_STEP / np.abs(step).max())
+class Star(NamedTuple):
+    """The readings at a star of nodes along the axes."""
 
-    (coarse, _), fine, before = (yield from _evaluate(problem, nodes, 2 * cell)), climbed, None
-    for level in range(TOP_LATTICE + 1):
-        limit = Sums(*((4 * near - far) / 3 for near, far in zip(fine, coarse, strict=True)))
-        last, peak = before or peak, _newton(nodes, arms, limit, prior)[0]
-        error = NEXT_LATTICE * float(np.max(np.abs(peak.point - last.point) / peak.sd))
-        if error < tolerance or level == TOP_LATTICE:
-            break
-        coarse, before, (fine, filtered) = (
-            fine,
-            peak,
-            (yield from _evaluate(problem, nodes, cell / 2 ** (level + 1))),
+    nodes: np.ndarray
+    prior: np.ndarray  # [node] log density
+    sums: Sums
+    filtered: Filtered  # at the centre
+
+    @property
+    def arms(self) -> np.ndarray:
+        return differences(self.nodes)[0]
+
+    def newton(self) -> tuple[Peak, float]:
+        return newton_step(
+            self.nodes[0], self.arms, _binned(self.sums.log_likelihood, CLIMB_BINS), self.prior
         )
 
+    def carried(self, totals: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """[point, field]: `totals` at the nodes, carried along their slopes to `points`."""
+        steps = (points - self.nodes[0]) / np.diag(self.arms)
+        return totals[0] + np.einsum("pa,af->pf", steps, differences(totals)[0])
+
+
+def estimate(space: Space, trades: Trades, tolerance: float) -> Fitting[Estimate]:
+    start = Peak(space.start(trades), np.eye(len(space)) * 0.2**2)
+    problem = Problem(space, trades, start)
+    climbed, cell, converged = yield from _climb(problem, start)
+    limit, peak, error = yield from _extrapolate(problem, climbed, cell, tolerance)
     points, drawn = _scatter(peak, POINTS)
-    weights = _weights(
-        _quadratic(space, nodes, limit.log_likelihood, points) + space.log_prior(points) - drawn
-    )
-    totals, centre = limit.totals, limit.totals[0]
-    if problem.size <= LONGEST_WEIGHED:
-        points, drawn = _scatter(weighted_normal(points, weights), WEIGHED_POINTS)
-        totals, centre = totals - climbed.totals, (yield from _evaluate(problem, points, cell))[0].totals
-        centre = centre + totals[0]
-    readings = centre + np.einsum("pa,af->pf", (points - nodes[0]) / np.diag(arms), differences(totals)[0])
-    if problem.size <= LONGEST_WEIGHED:
-        weights = _weights(readings[:, 0] + space.log_prior(points) - drawn)
-    return Estimate(points, weights, readings, filtered, error, bool(converged))
+    weights = _weights(_quadratic(space, limit, points) + space.log_prior(points) - drawn)
+    if problem.size > LONGEST_WEIGHED:
+        readings = limit.carried(limit.sums.totals, points)
+    else:
+        fitted = weighted_normal(points, weights)
+        trust = 1 / (1 + 2 * len(space) * np.square(weights).sum())
+        around = Peak(*(trust * new + (1 - trust) * old for new, old in zip(fitted, peak, strict=True)))
+        points, drawn = _scatter(around, WEIGHED_POINTS)
+        sums, _ = yield from _evaluate(problem, points, cell)
+        readings = sums.totals + limit.carried(limit.sums.totals - climbed.sums.totals, points)
+        weights = _weights(named(readings).log_likelihood + space.log_prior(points) - drawn)
+    return Estimate(points, weights, readings, limit.filtered, error, converged)
+
+
+def _climb(problem: Problem, peak: Peak) -> Fitting[tuple[Star, float, bool]]:
+    """The last star, its cell, and whether it is near the peak."""
+    point, base, best = peak.point, peak.point, -np.inf
+    for _ in range(MOST_STEPS):
+        problem.follow(Peak(point, peak.covariance))
+        nodes, cell = star(point, np.diag(np.minimum(peak.sd, LONGEST_ARM))), problem.coarse_cell() / 2
+        here = Star(nodes, problem.space.log_prior(nodes), *(yield from _evaluate(problem, nodes, cell)))
+        if (height := here.sums.log_likelihood[0].sum() + here.prior[0]) < best - 1:
+            # A new plan may have changed the lattice, so the bar comes down a little each time.
+            point, best = (point + base) / 2, best - 1
+            continue
+        peak, distance = here.newton()
+        if distance < NEAR:
+            return here, cell, True
+        step, base, best = peak.point - point, point, height
+        point = point + step * min(1.0, LONGEST_STEP / np.abs(step).max())
+    return here, cell, False
+
+
+def _extrapolate(
+    problem: Problem, fine: Star, cell: float, tolerance: float
+) -> Fitting[tuple[Star, Peak, float]]:
+    """The star and the peak at a cell of zero, and the error that is left in posterior sd."""
+    coarse, _ = yield from _evaluate(problem, fine.nodes, 2 * cell)
+    last, last_peak = fine, fine.newton()[0]
+    for level in range(TOP_LATTICE + 1):
+        limit = fine._replace(
+            sums=Sums(*((4 * near - far) / 3 for near, far in zip(fine.sums, coarse, strict=True)))
+        )
+        peak, spreads = limit.newton()[0], [named(each.sums.totals[0]).spread for each in (last, limit)]
+        shift = np.max(np.abs(peak.point - last_peak.point) / peak.sd)
+        error = NEXT_LATTICE * float(max(shift, abs(spreads[0] / spreads[1] - 1) / SPREAD_ERROR))
+        if error < tolerance or level == TOP_LATTICE:
+            break
+        cell, coarse, last, last_peak = cell / 2, fine.sums, limit, peak
+        fine = Star(fine.nodes, fine.prior, *(yield from _evaluate(problem, fine.nodes, cell)))
+    return limit, peak, error
 
 
 def _evaluate(problem: Problem, points: np.ndarray, cell: float) -> Fitting[tuple[Sums, Filtered]]:
@@ -126,15 +164,11 @@ def _binned(rows: np.ndarray, most: int) -> np.ndarray:
     return np.add.reduceat(rows, np.arange(0, rows.shape[1], size), axis=1) if size > 1 else rows
 
 
-def _newton(nodes: np.ndarray, arms: np.ndarray, sums: Sums, prior: np.ndarray) -> tuple[Peak, float]:
-    return newton_step(nodes[0], arms, _binned(sums.log_likelihood, CLIMB_BINS), prior)
-
-
-def _quadratic(space: Space, nodes: np.ndarray, binned: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """The log-likelihood at `points`, up to a constant, from its `binned` values at a star along the axes."""
-    scaled = _even_scale(space, nodes)
+def _quadratic(space: Space, at: Star, points: np.ndarray) -> np.ndarray:
+    """The log-likelihood at `points`, up to a constant."""
+    scaled = _even_scale(space, at.nodes)
     arm, lopsided = (np.diag(part) for part in differences(scaled))
-    scores, bends = differences(binned)
+    scores, bends = differences(at.sums.log_likelihood)
     slope, centred = scores.sum(axis=1), scores - scores.mean(axis=1, keepdims=True)
     information = np.einsum("ib,jb->ij", centred, centred) + 1e-12 * np.eye(len(slope))
     # The star gives each axis's curvature, and the scores' scatter gives how the axes interact.
@@ -145,7 +179,7 @@ def _quadratic(space: Space, nodes: np.ndarray, binned: np.ndarray, points: np.n
 
 
 def _even_scale(space: Space, points: np.ndarray) -> np.ndarray:
-    """Scales on which information hardly varies: a drift itself, a probability's arcsine, and else the log."""
+    """Scales on which information hardly varies: a drift itself, a probability's arcsine, or the log."""
     share = expit(points)
     return np.where(space.signed, share, np.where(space.high <= 1, np.arcsin(np.sqrt(share)), points))
 

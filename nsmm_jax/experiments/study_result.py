@@ -45,7 +45,7 @@ class Study(Result):
         )
 
     def tracking(self) -> pd.DataFrame:
-        """The root mean square distance from the true value, over all trades, of the filter and of the price."""
+        """How far the filtered value and the price are from the true value: the RMS over all trades."""
         squares = self.replicates[["value_rmse", "price_rmse"]] ** 2
         keys = [self.replicates[name] for name in self.varied] or np.full(len(squares), "all")
         return np.sqrt(squares.groupby(keys, sort=False, dropna=False).mean())
@@ -55,7 +55,7 @@ class Study(Result):
         each = f"{len(self.replicates) // count:,} replicates"
         if self.varied:
             return f"{each} of each of {count} designs, by {' and '.join(self.varied)}"
-        return f"{each} of {first.size:,} trades from the {first.model.name} model, fitted by {first.fit_model.name}"
+        return f"{each} of {first.size:,} trades from {first.model.name}, fitted by {first.fit_model.name}"
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"summary": self._flat(self.summary()), "tracking": self._flat(self.tracking())}
@@ -69,8 +69,8 @@ class Study(Result):
 
     def notes(self) -> list[str]:
         notes = [
-            "value is the filtered value at the last trade. Both spreads aim at the tape's mean of 2 |price − value|.",
-            "Values and spreads are in currency. A column ending in mcse is the Monte Carlo error of the one before.",
+            "value is filtered, at the last trade. Both spreads aim at the tape's mean of 2 |price − value|.",
+            "Values and spreads are in currency. Each mcse is the Monte Carlo error of the column before it.",
         ]
         if self.estimates["truth"].isna().any():
             notes.append(

@@ -56,10 +56,10 @@ class Law(NamedTuple):
         return cls(model, params, *each(trades))
 
     def ways(self, log_return: Array) -> tuple[Array, Array]:
-        """[..., trade]: the log densities of coming by the value's move, and by a jump, which forgets the regime.
+        """[..., trade]: the log densities of coming by the value's move, and by a jump.
 
-        A day opens as if by a jump. Where no variance lies between two trades they share one value,
-        which has no density of its own.
+        A jump forgets the regime, and a day opens as if by one. Where no variance lies between two
+        trades they share one value, which has no density of its own.
         """
         opens, moves = self.trades["opens"], self.move.variance > 0
         spread = Move(self.move.mean, jnp.where(moves, self.move.variance, 1.0))
@@ -68,7 +68,7 @@ class Law(NamedTuple):
         return jnp.where(opens, NEVER, spread.log_prob(log_return) * moves), jnp.where(opens, 0.0, jumped)
 
     def flat_start(self, path: Array) -> Array:
-        """[..., trade]: the log density that makes each day's first value flat in itself, not in its log."""
+        """[..., trade]: the log density that makes a day's first value flat in itself, not in its log."""
         return jnp.where(self.trades["opens"], path - jnp.log(self.trades["price"]), 0.0)
 
     def weights(self, values: Array) -> tuple[Array, Array]:
@@ -85,7 +85,7 @@ class Law(NamedTuple):
         return Terms(step + self.flat_start(path), factor + jnp.log(total), weights / total[:, None, None])
 
     def log_openings(self, days: int) -> Array:
-        """log ∫ P(price | value) d value, summed over the days' first trades, on which the filter conditions."""
+        """log ∫ P(price | value) d value over the days' first trades, on which the filter conditions."""
 
         def opening(trade: Trades) -> Array:
             chance = self._observe(trade, jnp.rint(trade["price"]) + AROUND)[1].sum(axis=(0, 1))
@@ -128,7 +128,7 @@ class ValuePath(Distribution):
 
 
 class Prices(Distribution):
-    """The exact P(prices | path) of the tape's own prices, regimes summed out, over that of each first trade."""
+    """The exact P(the tape's prices | path), regimes summed out, over that of each day's first trade."""
 
     support = constraints.real_vector
 

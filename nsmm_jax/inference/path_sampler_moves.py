@@ -1,7 +1,8 @@
-"""Moves that keep the path's exact posterior. P(price | value) is flat between ticks, so gradients are no use.
+"""Moves that keep the path's exact posterior.
 
-Gaps run from microseconds to minutes. So every move works at a random scale, and groups trades by
-the variance between them, not by count: a burst moves as one.
+P(price | value) is flat between ticks, so gradients are of no use. Gaps run from microseconds to
+minutes, so each move works at a random scale and groups trades by the variance between them: a burst
+moves as one.
 """
 
 import functools
@@ -87,7 +88,7 @@ def redraw(law: Law, path: Array, normal: Array, uniform: Array) -> Array:
 
 
 def shift(law: Law, path: Array, uniform: Array) -> Array:
-    """Give each value a pool of shifted copies, and draw a whole path through the pools. `uniform` is [3, step].
+    """Give each value a pool of shifted copies, and draw a path through them. `uniform` is [3, step].
 
     This is Neal's embedded hidden Markov model. It is a Gibbs step, so nothing is rejected. Values
     that are much closer than the `spacing` share their shift.
@@ -143,7 +144,7 @@ def follow(old: Law, new: Law, path: Array, uniform: Array) -> tuple[Array, Arra
 
 
 def _turn_bridges(old: Steps, new: Steps, size: Array, uniform: Array) -> tuple[Array, Array]:
-    """Turn each block's standardised steps from the old bridge's plane into the new. Blocks have variance `size`."""
+    """In blocks of variance `size`, turn the standardised steps from the old bridge's plane to the new."""
     blocks = Blocks.cut(uniform < jnp.sqrt(old.variance * new.variance) / size)
     moves = old.variance > 0
     sd, new_sd = jnp.sqrt(old.variance), jnp.sqrt(new.variance)

@@ -95,8 +95,8 @@ class Samples(Result):
 
     def notes(self) -> list[str]:
         return [
-            f"Converged means bulk and tail ESS of at least {self.least_ess} and R-hat under {MOST_R_HAT} throughout, "
-            f"with at most {MOST_DIVERGING:.0%} of steps diverging."
+            f"Converged means bulk and tail ESS of at least {self.least_ess} and R-hat under {MOST_R_HAT} "
+            f"throughout, with at most {MOST_DIVERGING:.0%} of steps diverging."
         ]
 
 
