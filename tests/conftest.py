@@ -4,8 +4,22 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from nsmm_jax import cli
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _leave_the_users_cache_alone(monkeypatch):
+    monkeypatch.setattr(cli, "keep_compiled_code", lambda: None)
+
+
+@pytest.fixture
+def command(capsys, monkeypatch, tmp_path):
+    """Run `nsmm` in an empty folder: its status and what it printed."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *words: (cli.main([str(word) for word in words]), capsys.readouterr())
 
 
 @pytest.fixture(scope="session")

@@ -15,12 +15,16 @@ def add_report_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def check_outputs(*paths: str | None) -> None:
-    """Before the work, so that a mistyped folder costs nothing."""
+def check_outputs(args: argparse.Namespace, *paths: str | None) -> None:
+    """Before the work, so that a mistyped folder costs nothing and no input is overwritten."""
+    from nsmm_jax.data.sources import find_sources
     from nsmm_jax.inference.storage import writable
+    from nsmm_jax.runtime.errors import InputError
 
     for path in filter(None, paths):
-        writable(path)
+        file = writable(path)
+        if file.exists() and any(file.samefile(source.path) for source in find_sources(args.files)):
+            raise InputError(f"{path} is one of the input files. Write to another.")
 
 
 def report(args: argparse.Namespace, result: Result) -> None:

@@ -1,11 +1,12 @@
 """A posterior as a cloud of points.
 
-With many parameters, on a long tape it is normal in the space's coordinates. On a short one it is not, but the filter is
-then cheap enough to weigh every point of the cloud.
+With many parameters, on a long tape it is normal in the space's coordinates. On a short one it is not,
+but the filter is then cheap enough to weigh every point of the cloud.
 """
 
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from scipy.special import ndtri
 
@@ -125,7 +126,7 @@ def _extrapolate(problem: Problem, start: np.ndarray, tolerance: float) -> Local
     for level in range(TOP_LATTICE + 1):
         here, hessian = ascend(problem, here, hessian, cell, 1.5 * NEAR)
         fine = tangent(problem, here.point, cell / 2)
-        limit = Tangent(*(near + (near - far) / 3 for near, far in zip(fine, here, strict=True)))
+        limit = jax.tree.map(lambda near, far: near + (near - far) / 3, fine, here)
         shift = covariance @ (limit.gradient - here.gradient) / np.sqrt(np.diag(covariance))
         error = NEXT_LATTICE * float(np.abs(shift).max())
         if error < tolerance or level == TOP_LATTICE:

@@ -79,7 +79,7 @@ def _periods_covered(hierarchy: Hierarchy, trades: Trades) -> float:
 
 
 def _from_frequencies(hierarchy: Hierarchy, price: np.ndarray, fixed: Mapping[str, float]) -> Clustering:
-    """Solve f_k = u_k (1 − w_0 − ... − w_(k−1)) + w_k (u_(k+1) + ...), u being the classes' uniform shares."""
+    """Solve f_k = u_k (1 − w_0 − ... − w_(k−1)) + w_k (u_(k+1) + ...), u being the uniform shares."""
     classes, size = len(hierarchy.steps), len(price)
     ends = np.unique(np.ceil(np.linspace(0, size, BINS + 1)[1:]).astype(int))
     bins = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))

@@ -104,7 +104,7 @@ def fit_tape(tape: Tape, name: str, settings: Settings) -> Fit:
     posterior = solve(space, trades, settings.tolerance)
     if posterior.accuracy.lost_trades and settings.fixed:
         raise InputError(
-            f"With {dict(settings.fixed)} fixed, {posterior.accuracy.lost_trades:,} of the trades are impossible. "
-            "Free those parameters, or fix them at values that leave room for noise."
+            f"With {dict(settings.fixed)} fixed, {posterior.accuracy.lost_trades:,} of the trades are "
+            "impossible. Free those parameters, or fix them at values that leave room for noise."
         )
     return Fit(tape, space, clustering, posterior, settings.join_days, tolerance=settings.tolerance)

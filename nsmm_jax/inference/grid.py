@@ -51,7 +51,7 @@ class Grid(NamedTuple):
 
     def smooth_marginal(self, axis: int, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Coordinates and the density in them, between the grid's points too."""
-        coordinates = np.linspace(*self.box[axis], count)
+        coordinates = np.linspace(self.axes[axis][0], self.axes[axis][-1], count)
         depths = CubicSpline(self.axes[axis], np.minimum(self.depths(axis), 60))(coordinates)
         density = np.exp(-depths)
         return coordinates, density / np.trapezoid(density, coordinates)
@@ -80,7 +80,9 @@ def spills(surface: Surface, grid: Grid) -> np.ndarray:
 def _grid(surface: Surface, log_likelihood: np.ndarray, box: np.ndarray) -> Grid:
     space, axes = surface.problem.space, [np.linspace(low, high, POINTS) for low, high in box]
     priors = [space.log_prior_along(coordinates, axis) for axis, coordinates in enumerate(axes)]
-    height = contract(log_likelihood, surface.bases(axes)) + functools.reduce(np.add.outer, priors, 0.0)
+    height = contract(log_likelihood, surface.bases(axes)) + functools.reduce(
+        np.add.outer, priors, np.zeros(())
+    )
     weights = np.exp(np.maximum(height - height.max(), -600))
     volume = np.prod(np.diff(box) / (POINTS - 1))
     return Grid(axes, weights / weights.sum(), float(height.max() + np.log(weights.sum() * volume)))

@@ -6,7 +6,7 @@ import pandas as pd
 from nsmm_jax.data import Tape, prepare
 from nsmm_jax.data.frames import checked_frame
 from nsmm_jax.data.markets import exchange_time
-from nsmm_jax.inference.climb import differences, star
+from nsmm_jax.inference.climb import Peak, differences, star
 from nsmm_jax.inference.posterior import Posterior
 from nsmm_jax.inference.space import Space
 from nsmm_jax.inference.values import mixable, value_table
@@ -17,7 +17,7 @@ from nsmm_jax.lattice.paths import filtered, resized
 from nsmm_jax.lattice.readings import Reading
 from nsmm_jax.lattice.scan import no_belief
 from nsmm_jax.lattice.step import Belief, Layout
-from nsmm_jax.models.base import Trades
+from nsmm_jax.models.base import Params, Trades
 from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.precision import float64
 
@@ -36,11 +36,11 @@ class LiveFilter:
         self, tape: Tape, trades: Trades, space: Space, posterior: Posterior, join_days: bool
     ) -> None:
         self._space, self._posterior, self._join_days = space, posterior, join_days
-        normal = posterior.normal
-        self._arms = normal.arms(1.5)
+        normal = _straightened(space, posterior)
+        self._centre, self._arms = normal.point, normal.arms(1.5, np.inf)
         self._precision = np.einsum("ai,ij,aj->a", self._arms, np.linalg.inv(normal.covariance), self._arms)
-        self._batches = batches(space.model, space.params(star(normal.point, self._arms)))
-        self._guides = space.params(np.stack([normal.point, normal.point + np.minimum(2 * normal.sd, 0.7)]))
+        self._batches = batches(space.model, _params(space, star(normal.point, self._arms)))
+        self._guides = _params(space, np.stack([normal.point, normal.point + np.minimum(2 * normal.sd, 0.7)]))
         self._anchors = 2 if trades["price"].min() < LOW_PRICE else 1
         self._guide, self._capacity = unseen(), 0
         self._beliefs: list[Belief] = []
@@ -57,8 +57,8 @@ class LiveFilter:
         new["time"] = exchange_time(new["time"], self._tape.market)
         if new["time"].min() < last["time"].iloc[0]:
             raise InputError(
-                f"A new trade at {new['time'].min()} comes before the last one seen, at {last['time'].iloc[0]}. "
-                "Feed trades in time order."
+                f"A new trade at {new['time'].min()} comes before the last one seen, at "
+                f"{last['time'].iloc[0]}. Feed trades in time order."
             )
         joined = pd.concat([last[last.columns.intersection(new.columns)], new])
         tape = prepare(joined, tick=self._tape.tick, market=self._tape.market, join_days=self._join_days)
@@ -110,12 +110,27 @@ class LiveFilter:
 
     def _estimates(self, shift: np.ndarray, variance: np.ndarray) -> dict[str, np.ndarray]:
         space, fitted = self._space, self._posterior
-        point, sd = fitted.normal.point + shift.T @ self._arms, np.sqrt(variance.T @ self._arms**2)
+        point, sd = self._centre + shift.T @ self._arms, np.sqrt(variance.T @ self._arms**2)
         # As changes from the fit, whose mean and sd allow for skew.
         narrowing = sd * space.slope(point) / (fitted.normal.sd * space.slope(fitted.normal.point))
         skew = (fitted.mean - space.values(fitted.normal.point)) * narrowing**2
-        means, sds = space.values(point) + skew, fitted.sd * narrowing
+        means = np.where(space.signed, np.clip(point, space.low, space.high), space.values(point) + skew)
+        sds = np.where(space.signed, sd, fitted.sd * narrowing)
         pairs = ((name, mean, sd) for name, mean, sd in zip(space.names, means.T, sds.T, strict=True))
         return {
             label: column for name, mean, sd in pairs for label, column in ((name, mean), (f"{name}_sd", sd))
         }
+
+
+def _straightened(space: Space, posterior: Posterior) -> Peak:
+    """The normal approximation, with a signed parameter as itself: the likelihood is a parabola in it."""
+    normal = posterior.normal
+    scale = np.where(space.signed, posterior.sd / normal.sd, 1.0)
+    return Peak(
+        np.where(space.signed, posterior.mean, normal.point), normal.covariance * np.outer(scale, scale)
+    )
+
+
+def _params(space: Space, points: np.ndarray) -> Params:
+    signed = {name: points[:, axis] for axis, name in enumerate(space.names) if space.signed[axis]}
+    return space.params(points) | signed

@@ -18,13 +18,14 @@ from nsmm_jax.inference.posterior import (
 )
 from nsmm_jax.inference.problem import Problem
 from nsmm_jax.inference.scattered import evaluate_scattered, extrapolated
-from nsmm_jax.inference.surface import NEXT_LATTICE, TOP_LEVEL, Index, Surface, contract
+from nsmm_jax.inference.surface import NEXT_LATTICE, TOP_LEVEL, Index, Surface, contract, total
 from nsmm_jax.lattice.readings import Reading
 
 MOST_PARAMETERS = 3
 BOX_SDS = 6.0
 LEAST_HALF_WIDTH = 0.08  # in coordinates; leaves room for the climb's error on a long tape
 SKEWED_SD = 0.06  # above this, the normal approximation cannot be trusted to size the box
+HOPELESS_SD = 1.5  # above this, no one plan of windows serves the box
 EDGE_DEPTH = 13.0
 MOST_NODES, TOP_LATTICE = 250, 4
 CHECKS, TEMPERING = 21, 0.5  # fresh points, and the power of the posterior from which they are drawn
@@ -42,18 +43,19 @@ class Settled(NamedTuple):
 def grid_posterior(problem: Problem, peak: Peak, tolerance: float) -> Posterior:
     """By interpolation and quadrature or, if the interpolant fails its check, by sampling."""
     box = enclosing_box(problem, peak)
-    settled = settle(surface_over(problem, box, problem.coarse_cell()), -1, box, tolerance)
-    if is_wide(problem, settled.grid.box):
+    if not is_wide(problem, box, HOPELESS_SD):
+        settled = settle(surface_over(problem, box, problem.coarse_cell()), -1, box, tolerance)
+        if not is_wide(problem, settled.grid.box, SKEWED_SD):
+            return _posterior(settled)
         missed = interpolation_error(settled)
-        if missed > 0.75 * tolerance or spills(settled.surface, settled.grid).any():
-            return sampled_posterior(problem, Peak(peak.point, 2 * peak.covariance), tolerance)
-        settled = settled._replace(parameter_error=max(missed, settled.parameter_error))
-    return _posterior(settled)
+        if missed < 0.75 * tolerance and not spills(settled.surface, settled.grid).any():
+            return _posterior(settled._replace(parameter_error=max(missed, settled.parameter_error)))
+    return sampled_posterior(problem, Peak(peak.point, 2 * peak.covariance), tolerance)
 
 
-def is_wide(problem: Problem, box: np.ndarray) -> bool:
-    """Whether the log-likelihood may be far from a polynomial over `box`."""
-    return bool(np.any(np.diff(box)[~problem.space.signed] > 2 * BOX_SDS * SKEWED_SD))
+def is_wide(problem: Problem, box: np.ndarray, sd: float) -> bool:
+    """Whether `box` is wider than a posterior with this sd needs."""
+    return bool(np.any(np.diff(box)[~problem.space.signed] > 2 * BOX_SDS * sd))
 
 
 def surface_over(problem: Problem, box: np.ndarray, cell: float) -> Surface:
@@ -61,16 +63,16 @@ def surface_over(problem: Problem, box: np.ndarray, cell: float) -> Surface:
     widest = problem.planned_at + 0.7 * (box[:, 1] - problem.planned_at)
     if np.any((widest > problem.widest + 0.3) & ~problem.space.signed):
         problem.plan(Peak(problem.planned_at, np.eye(len(box))), widest)
-    return Surface(problem, *box.T, cell)
+    return Surface(problem, box[:, 0], box[:, 1], cell)
 
 
 def interpolation_error(settled: Settled) -> float:
-    """The scatter of the filter's results about the surface, at fresh points a little wider than the posterior."""
+    """The filter's scatter about the surface, at fresh points a little wider than the posterior."""
     surface, grid = settled.surface, settled.grid
     tempered = grid.weights.ravel() ** TEMPERING
     chosen = resample(tempered / tempered.sum(), np.random.default_rng(0), CHECKS)
     gains = surface.gains(surface.sums[:, -1, LOG_LIKELIHOOD])
-    table = sum(gain for index, gain in gains.items() if index[0] <= 1)
+    table = total(gain for index, gain in gains.items() if index[0] <= 1)
     sums = evaluate_scattered(surface.problem, grid.points()[chosen], 0, surface.cell)
     exact = extrapolated(sums)[..., LOG_LIKELIHOOD].sum(axis=1)
     residuals = exact - contract(table, surface.bases(grid.axes)).ravel()[chosen]
@@ -139,14 +141,14 @@ def _assess(surface: Surface, upto: int, box: np.ndarray) -> tuple[Settled, dict
     A gain's posterior sd bounds the shift that it makes in any mean, in that mean's sds.
     """
     gains = surface.gains(surface.sums[:, upto, LOG_LIKELIHOOD])
-    grid = integrate(surface, sum(gains.values()), box)
+    grid = integrate(surface, total(gains.values()), box)
     bases, lattice = surface.bases(grid.axes), int(surface.levels[0])
 
     def size(gain: np.ndarray) -> float:
         return float(grid.moments(contract(gain, bases))[1])
 
     def from_lattice(level: int) -> float:
-        return size(sum(gain for index, gain in gains.items() if index[0] == level))
+        return size(total(gain for index, gain in gains.items() if index[0] == level))
 
     last = from_lattice(lattice)
     shrinks = (

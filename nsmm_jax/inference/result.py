@@ -66,7 +66,7 @@ class Fit(Result):
         return self.model.covariates(self.tape)
 
     def summary(self, level: float = 0.9) -> pd.DataFrame:
-        """A row for each estimate, with its mean, sd, an error that allows for serial dependence, and quantiles.
+        """A row for each estimate: its mean, sd, an error that allows for serial dependence, and quantiles.
 
         `spread` is the mean over trades of E[2 |price − value|] given the trades up to each.
         `spread_plugin` is the paper's 2 |price − E[value]|, which is too low.
@@ -177,9 +177,10 @@ class Fit(Result):
         notes = [
             *self.remarks,
             *self.tape.notes,
-            "Rates are fractions (0.32 is 32%). Spreads are full, not half. robust_sd allows for serial dependence.",
-            f"Log evidence {self.log_evidence:,.1f}. Numerical error about {accuracy.error:.2g} posterior sd, "
-            f"with cells of {accuracy.cell:g} ticks and {accuracy.nodes} parameter nodes.",
+            "Rates are fractions (0.32 is 32%). Spreads are full, not half. "
+            "robust_sd allows for serial dependence.",
+            f"Log evidence {self.log_evidence:,.1f}. Numerical error about {accuracy.error:.2g} posterior "
+            f"sd, with cells of {accuracy.cell:g} ticks and {accuracy.nodes} parameter nodes.",
         ]
         if self.clustering.method == "likelihood":
             notes.append(
@@ -187,7 +188,7 @@ class Fit(Result):
             )
         if accuracy.lost_trades:
             notes.append(
-                f"The model gives {accuracy.lost_trades:,} of the trades a probability below 1e-300, which is "
+                f"The model gives {accuracy.lost_trades:,} of the trades a probability below 1e-300, "
                 "where the filter stops counting. It does not describe this tape's jumps or bad prints."
             )
         return notes

@@ -54,6 +54,10 @@ def _lattice_weights(level: int) -> dict[int, float]:
     return {level - back: weight for back, weight in enumerate(weights)}
 
 
+def total(arrays: Iterable[np.ndarray]) -> np.ndarray:
+    return functools.reduce(np.add, arrays)
+
+
 def contract(table: np.ndarray, matrices: Iterable[np.ndarray]) -> np.ndarray:
     """Apply one matrix to each leading axis of `table`."""
     for axis, matrix in enumerate(matrices):
@@ -111,7 +115,7 @@ class Surface:
         top = self.levels[1:]
         return {
             index: contract(
-                sum(weight * column[rows[level]] for level, weight in _lattice_weights(index[0]).items()),
+                total(weight * column[rows[level]] for level, weight in _lattice_weights(index[0]).items()),
                 map(_gain, index[1:], top),
             )
             for index, rows in self.indices.items()
@@ -123,7 +127,7 @@ class Surface:
         return sum(weight * column[rows[level]].item() for level, weight in _lattice_weights(lattice).items())
 
     def table(self, column: np.ndarray) -> np.ndarray:
-        return sum(self.gains(column).values())
+        return total(self.gains(column).values())
 
     def bases(self, axes: Iterable[np.ndarray]) -> list[np.ndarray]:
         """The matrices that `contract` a table to the grid with these coordinates along each axis."""
@@ -174,7 +178,7 @@ def _expected_size(index: Index, back: list[np.ndarray], size: Callable[[Index],
     """No more than any parent's gain, and about the product of what each axis contributes."""
 
     def behind(*steps: np.ndarray) -> float:
-        earlier = tuple((index - sum(steps)).tolist())
+        earlier = tuple((index - total(steps)).tolist())
         return size(earlier) if any(earlier[1:]) else np.inf
 
     guesses = []

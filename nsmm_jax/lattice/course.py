@@ -90,7 +90,8 @@ class Course:
         block = self._blocks.get((start, stop))
         if block is None:
             arrays = padded(self.trades, start, stop), padded(self.plan_for(start, stop), 0, stop - start)
-            block = Block(*jax.device_put(arrays), stop - start)
+            trades, plan = jax.device_put(arrays)
+            block = Block(trades, plan, stop - start)
             # Keep a few dozen on the device: a long tape must not be held twice.
             self._blocks = {(start, stop): block} | (self._blocks if len(self._blocks) < 64 else {})
         return block

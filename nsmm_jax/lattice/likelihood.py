@@ -42,7 +42,7 @@ def log_likelihood(layout: Layout, cell: float, params: Params, trades: Trades) 
 @log_likelihood.defjvp
 def _first_order(layout: Layout, cell: float, primals: tuple, tangents: tuple) -> tuple[Array, Array]:
     value, gradient = _value_and_gradient(layout, cell, *primals)
-    return value, sum(gradient[name] * tangent for name, tangent in tangents[0].items())
+    return value, sum((gradient[name] * tangent for name, tangent in tangents[0].items()), jnp.zeros(()))
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))

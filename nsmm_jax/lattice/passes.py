@@ -135,7 +135,7 @@ class Passes:
         """The jobs whose probe stands at a node that matters."""
         totals = [named(its).log_likelihood.sum(axis=1) for its in sums]
         for job, total in zip(jobs, totals, strict=True):
-            self.best[job.cell] = max(self.best.get(job.cell, self.yardstick), total.max())
+            self.best[job.cell] = max(self.best.get(job.cell, self.yardstick), float(total.max()))
         return [
             j for j, job in enumerate(jobs) if job.probes and totals[j][0] > self.best[job.cell] - IRRELEVANT
         ]

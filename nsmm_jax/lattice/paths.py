@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from nsmm_jax.lattice.convolution import PAD
@@ -39,7 +40,7 @@ def filtered(course: Course, batch: Batch, belief: Belief) -> tuple[Belief, np.n
 def resized(belief: Belief, layout: Layout) -> Belief:
     """The same belief, in a layout of no less capacity."""
     more = layout.capacity + 2 * PAD - belief.mass.shape[1]
-    return belief._replace(mass=np.pad(belief.mass, ((0, 0), (0, more), (0, 0)))) if more else belief
+    return belief._replace(mass=jnp.pad(belief.mass, ((0, 0), (0, more), (0, 0)))) if more else belief
 
 
 def smooth_run(

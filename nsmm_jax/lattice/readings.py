@@ -1,7 +1,7 @@
 """What is read off the value's law at a trade."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -21,15 +21,15 @@ class Moments(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """[..., node], in ticks."""
+    """[..., node], in ticks, as JAX or NumPy arrays."""
 
-    log_likelihood: Array  # log P(price | earlier trades); 0 where the day opens
-    lost: Array  # 1 if that is below 1e-300, where float64 can no longer tell how far below
-    offset: Array  # E[value] − price
-    variance: Array
-    spread: Array  # E[cost]
-    spread_variance: Array
-    spread_plugin: Array  # 2 |price − E[value]|
+    log_likelihood: Any  # log P(price | earlier trades); 0 where the day opens
+    lost: Any  # 1 if that is below 1e-300, where float64 can no longer tell how far below
+    offset: Any  # E[value] − price
+    variance: Any
+    spread: Any  # E[cost]
+    spread_variance: Any
+    spread_plugin: Any  # 2 |price − E[value]|
 
 
 def no_moments(nodes: int) -> Moments:
@@ -42,7 +42,7 @@ def add_moments(
     """`moments` with one chunk's `mass` [regime, value, node] added."""
     offset = (value - trade["price"])[:, None]
     cost = model.cost(params, trade, value)
-    factors = (1.0, offset, offset * offset, cost)
+    factors: tuple[ArrayLike, ...] = (1.0, offset, offset * offset, cost)
     return Moments(*(before + add_up(mass, factor) for before, factor in zip(moments, factors, strict=True)))
 
 

@@ -33,6 +33,8 @@ Kept = TypeVar("Kept")
 STRETCH = 32  # trades whose kernels are worked out together, then scanned
 ROWS = 256  # readings that one call returns
 
+Carry = tuple[Belief, Scratch, Any]
+
 
 class Block(NamedTuple):
     """The first `count` entries of arrays that fill whole stretches."""
@@ -52,9 +54,9 @@ def no_belief(layout: Layout, nodes: int) -> Belief:
 
 def stretch_tasks(layout: Layout, params: Params, cell: Array, block: Block, stretch: Array) -> Task:
     start = stretch * STRETCH
-    rows = jax.tree.map(lambda array: read(array, start, STRETCH), (block.trades, block.plan))
+    trades, plan = jax.tree.map(lambda array: read(array, start, STRETCH), (block.trades, block.plan))
     real = start + np.arange(STRETCH) < block.count
-    return jax.vmap(functools.partial(make_task, layout, params, cell, block.probes))(*rows, real)
+    return jax.vmap(functools.partial(make_task, layout, params, cell, block.probes))(trades, plan, real)
 
 
 def stretches(block: Block) -> Array:
@@ -80,7 +82,6 @@ def scan_block(
     keep_belief: Callable[[Kept, Belief, Task], Kept] = lambda kept, belief, task: kept,
 ) -> tuple[Belief, Kept]:
     """Filter a block. The caller chooses what is `kept` of each stretch's readings and each belief."""
-    Carry = tuple[Belief, Scratch, Kept]
 
     def step(carry: Carry, task: Task) -> tuple[Carry, Moments]:
         belief, scratch, moments = filter_step(layout, params, cell, *carry[:2], task)

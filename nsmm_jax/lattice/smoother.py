@@ -1,6 +1,6 @@
 """The value given every trade of its day: the filter's law times P(later trades | value)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -107,7 +107,7 @@ def _smooth_step(
         smoothed = read(history, start + chunk * CHUNK, CHUNK, axis=1) * future
         moments = add_moments(moments, layout.model, params, task.trade, value, smoothed)
         weights = layout.model.observation(params, task.trade, value, cell)
-        weighed = sum(weights[:, new] * future[new] for new in range(regimes))
+        weighed: Any = sum(weights[:, new] * future[new] for new in range(regimes))
         return write(fresh, weighed, PAD + chunk * CHUNK, axis=1), total + add_up(weighed), moments
 
     empty = (scratch.fresh, jnp.zeros(nodes), no_moments(nodes))

@@ -39,6 +39,7 @@ SAME = np.eye(2)[..., None]  # [old regime, new regime, 1]
 SIDE = np.array([[1.0], [-1.0]])  # [regime, 1]
 PAUSE = 4.0  # typical gaps after which the side is forgotten
 QUIET_ACTIVITY = 0.1
+REMOTE = 15.0  # typical price changes
 JUMP_DENSITY = 5e-5  # per unit of log price: one trade in a million jumps, by up to 1%
 
 
@@ -85,7 +86,7 @@ class BidAsk(Model):
     def covariates(self, tape: Tape, first: Trades | None = None) -> Trades:
         trades = super().covariates(tape)
         midpoint = np.abs(trades["price"] % 1 - 0.5) < 1e-6
-        whole: np.ndarray = np.where(midpoint, np.ceil(trades["price"]), trades["grid_price"])
+        whole = np.asarray(np.where(midpoint, np.ceil(trades["price"]), trades["grid_price"]))
         first = first or blank_history(whole[0])._asdict() | {"opens": True}
         start = History(*(first[field] for field in History._fields))
         past = histories(start, whole, midpoint, np.append(first["opens"], tape.opens[1:]))
@@ -169,6 +170,8 @@ class BidAsk(Model):
             "opens": trade["opens"],
             "last": trade["last"],
             "print": price,
+            # No parameter enters, so that the spread is smooth in all of them.
+            "remote": jnp.maximum(laws.BAD_PRINT_SCALE * price, REMOTE * jnp.exp(trade["activity"])),
             "markup": odds["markup"],
             "midpoint_reach": odds["midpoint_reach"],
             "at_midpoint": good * midpoint,
@@ -189,10 +192,9 @@ class BidAsk(Model):
         return trade["orders"][:, :, None] * by_side + trade["stays"][:, :, None] + SAME[..., None] * middle
 
     def cost(self, params: Params, trade: Trades, value: Array) -> Array:
-        """A print too remote to be a cost, over 0.5% and ten quoted spreads away, gets the quoted spread."""
-        distance, quoted = jnp.abs(trade["price"] - value)[:, None], 1 + 4 * trade["markup"]
-        remote = distance > jnp.maximum(laws.BAD_PRINT_SCALE * trade["price"], 10 * quoted)
-        return jnp.where(remote, quoted, 2 * distance)
+        """A print too remote to be a cost, which is a bad one, counts as a typical new order."""
+        distance = jnp.abs(trade["price"] - value)[:, None]
+        return jnp.where(distance > trade["remote"], 1 + 4 * trade["markup"], 2 * distance)
 
     def sample(self, key: Array, params: Params, trades: Trades, start: Array) -> tuple[Array, Array]:
         value_key, price_key = jax.random.split(key)

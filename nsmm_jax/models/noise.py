@@ -21,7 +21,7 @@ def probability(rho: ArrayLike, noise: ArrayLike) -> Array:
 
 
 def variance(rho: ArrayLike) -> Array:
-    return rho * (1 + rho) / jnp.square(1 - rho)
+    return jnp.multiply(rho, 1 + rho) / jnp.square(1 - rho)
 
 
 def sample(key: Array, rho: ArrayLike, shape: tuple[int, ...]) -> Array:

@@ -85,7 +85,7 @@ def true_params(model: Model, clustering: Sequence[float] | None, given: Params)
 def trade_times(rng: np.random.Generator, days: int, trades_per_day: int) -> pd.DatetimeIndex:
     """Uniform over the session, to the millisecond, on consecutive weekdays."""
     opens = pd.bdate_range(FIRST_DAY, periods=days) + pd.Timedelta(seconds=US_STOCKS.opens_at)
-    milliseconds = np.sort(rng.integers(0, 1000 * US_STOCKS.session_seconds, (days, trades_per_day)))
+    milliseconds = np.sort(rng.integers(0, round(1000 * US_STOCKS.session_seconds), (days, trades_per_day)))
     return opens.repeat(trades_per_day) + pd.to_timedelta(milliseconds.ravel(), unit="ms")
 
 

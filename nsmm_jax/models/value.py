@@ -24,7 +24,7 @@ class Move(NamedTuple):
 
     def price_moments(self, level: ArrayLike) -> tuple[Array, Array]:
         """Mean and variance of the change in X itself, from X = `level`, to first order in the gap."""
-        return level * (self.mean + self.variance / 2), jnp.square(level) * self.variance
+        return (self.mean + self.variance / 2) * level, jnp.square(level) * self.variance
 
 
 def geometric_brownian(mu: ArrayLike, sigma: ArrayLike, years: ArrayLike) -> Move:

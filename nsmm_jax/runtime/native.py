@@ -80,7 +80,7 @@ def exp_of_negative(x: Array) -> Array:
     shifted = lax.stop_gradient(x / math.log(2) + magic)
     bits = lax.bitcast_convert_type(shifted, jnp.int64)
     whole = (bits - np.float64(magic).view(np.int64)).astype(float)
-    rest, series = x - whole * math.log(2), 0.0
+    rest, series = x - whole * math.log(2), jnp.zeros(())
     for order in range(9, -1, -1):
         series = series * rest + 1 / math.factorial(order)
     return jnp.where(x > -700, series * lax.bitcast_convert_type(bits << 52, jnp.float64), 0.0)

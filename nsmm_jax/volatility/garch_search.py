@@ -54,7 +54,7 @@ def maximise(orders: Orders, series: list[np.ndarray], free_mean: bool) -> list[
         constant = np.array([found.log_likelihood for found in climb_all((0, 0), clustering=False)])
         kurtosis = np.full(len(series), 3.0)
     else:
-        constant = -_observed(table) * np.log(2 * np.pi * np.e) / 2
+        constant = -_observed(table) * (np.log(2 * np.pi) + 1) / 2
         kurtosis = np.nansum(np.square(np.square(table)), axis=1) / _observed(table)
     again = [
         _Task(row, start, first.log_likelihood)

@@ -133,7 +133,7 @@ class Surface(NamedTuple):
         return found
 
     def _constant_variance(self) -> float:
-        return -np.count_nonzero(~np.isnan(self.returns)) * float(np.log(2 * np.pi * np.e)) / 2
+        return -np.count_nonzero(~np.isnan(self.returns)) * float(np.log(2 * np.pi) + 1) / 2
 
     def _best(self, starts: list[dict[str, float]], free: Sequence[str], h_nodes: int) -> Peak:
         climbed = [self.climb(start, free, h_nodes) for start in starts]

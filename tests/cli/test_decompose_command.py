@@ -11,9 +11,7 @@ QUOTES = simulate_quotes(3000, seed=41)[["time", "bid", "ask"]]
 
 
 @pytest.fixture
-def nsmm(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(cli, "keep_compiled_code", lambda: None)
-
+def nsmm(tmp_path, capsys):
     def run(table, *options):
         table.to_csv(tmp_path / "ticks.csv", index=False)
         return cli.main(["decompose", str(tmp_path / "ticks.csv"), *options]), capsys.readouterr()

@@ -50,8 +50,7 @@ def test_a_useless_holdout_is_refused(returns, holdout):
         volatility.compare(returns, holdout)
 
 
-def test_the_command_analyses_a_price_file(returns, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(cli, "keep_compiled_code", lambda: None)
+def test_the_command_analyses_a_price_file(returns, tmp_path, capsys):
     prices = 50 * np.exp(returns[50:200].cumsum())
     pd.DataFrame({"Date": pd.bdate_range("2021-01-04", periods=150), "Close": prices}).to_csv(
         tmp_path / "a.csv", index=False

@@ -30,5 +30,5 @@ def run(args: argparse.Namespace) -> Result:
     truth |= {name: loading @ weights for name, loading in clustering_measures(result.model).items()}
     summary = result.tables()["summary"]
     summary.insert(0, "truth", pd.Series(truth | {"spread": spread, "spread_plugin": spread}))
-    note = "The trades are simulated. spread_plugin, the paper's estimate of the spread, is too low by construction."
+    note = "The trades are simulated. spread_plugin, the paper's estimate, is too low by construction."
     return Printout.of(result, {"summary": summary}, note)

@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> Result:
     from nsmm_jax.inference.fit import fit
     from nsmm_jax.inference.tables import SIZE_BUCKETS
 
-    check_outputs(args.save, args.report)
+    check_outputs(args, args.save, args.report, args.values, args.running)
     trades = read(args, "trades")
     result, tables = fit(trades, **fit_options(args)), {}
     if args.save:

@@ -1,0 +1,45 @@
+import json
+
+import pandas as pd
+import pytest
+
+import nsmm_jax as nj
+
+
+def test_the_demo_shows_estimates_near_the_truth(command):
+    status, printed = command("demo", "--days", 4, "--json")
+    summary = json.loads(printed.out)["summary"]
+    assert status == 0
+    for name in ("sigma", "rho", "spread"):
+        assert summary[name]["mean"] == pytest.approx(
+            summary[name]["truth"], abs=4 * summary[name]["robust_sd"]
+        )
+
+
+def test_fit_prints_and_writes_what_the_library_gives(command):
+    assert command("simulate", "tape.csv.gz", "--days", 2, "--seed", 4, "--tick", "1/16")[0] == 0
+    status, printed = command("fit", "tape.csv.gz", "--model", "nsmm", "--values", "values.csv", "--json")
+    expected = nj.fit(nj.read_trades("tape.csv.gz"), "nsmm")
+    assert status == 0
+    assert json.loads(printed.out)["summary"]["sigma"]["mean"] == pytest.approx(
+        expected.params["sigma"], rel=1e-14
+    )
+    assert pd.read_csv("values.csv")["smoothed"].to_numpy() == pytest.approx(
+        expected.values()["smoothed"].to_numpy()
+    )
+    text = command("fit", "tape.csv.gz", "--model", "nsmm", "--fractions")[1].out
+    assert all(word in text for word in ("a year", "currency", "15/16", "500 < size"))
+
+
+def test_errors_are_one_line_and_lose_nothing(command, tmp_path):
+    (tmp_path / "tape.csv").write_text("mine")
+    for words, message in [
+        (("simulate", "tape.csv"), "--overwrite"),
+        (("fit", "*.csv", "--values", "tape.csv"), "one of the input files"),
+        (("fit", "absent.csv"), "absent.csv"),
+        (("demo", "--sigma", 32), "fractions"),
+    ]:
+        status, printed = command(*words)
+        assert (status, printed.out, printed.err.count("\n")) == (1, "", 1)
+        assert message in printed.err
+    assert (tmp_path / "tape.csv").read_text() == "mine"
