@@ -13,7 +13,7 @@ import pandas as pd
 
 from nsmm_jax.data.sources import Paths
 from nsmm_jax.experiments.panel_frame import panel_frame, spreadsheet_csv
-from nsmm_jax.experiments.panel_inputs import Cell, Inputs, describe_error, stem
+from nsmm_jax.experiments.panel_inputs import JOBS, TABLE, Cell, Inputs, describe_error, stem
 from nsmm_jax.experiments.panel_job import FIT_DEFAULTS, Job, Row, job_key
 from nsmm_jax.experiments.panel_periods import Periods, trading_dates
 from nsmm_jax.experiments.panel_workers import ATTEMPTS, run_jobs
@@ -70,7 +70,7 @@ def fit_panel(
     counts: Counter[str] = Counter()
 
     def unfinished() -> Iterator[tuple[tuple[Row, str], pd.DataFrame]]:
-        for cell in inputs.cells(paths, skip=store.table):
+        for cell in inputs.cells(paths, store.folder):
             rows.append(row := _labels(cell))
             if cell.trades is not None:
                 key = job_key(cell.trades, settings)
@@ -90,12 +90,14 @@ def fit_panel(
             counts["fitted"] += row["error"] is None
             bar.update()
     if not rows:
-        raise InputError("There are no trades of those symbols. Check their spelling and case.")
+        raise InputError("There are no trades, or none of those symbols. Check their spelling and case.")
+    for symbol in sorted({*(inputs.symbols or ())} - {row["symbol"] for row in rows}):
+        rows.append(_labels(Cell("", symbol, error=f"No file has trades of {symbol}.")))
     _name_periods(rows)
     panel = panel_frame(rows)
     panel.attrs = {"fitted": counts["fitted"], "reused": counts["reused"]}
-    if store.table is not None:
-        write_whole(store.table, spreadsheet_csv(panel, index=False))
+    if store.folder is not None:
+        write_whole(store.folder / TABLE, spreadsheet_csv(panel, index=False))
     return panel
 
 
@@ -103,10 +105,10 @@ class Store:
     """A small file for each finished job. Failures are not kept, so a later run retries them."""
 
     def __init__(self, out: PathLike | None, with_fits: bool) -> None:
-        self.jobs, self.table, self.with_fits = None, None, with_fits
+        self.folder, self.jobs, self.with_fits = None, None, with_fits
         if out is not None:
-            folder = Path(out).expanduser().resolve()
-            self.jobs, self.table = folder / "jobs", folder / "panel.csv"
+            self.folder = Path(out).expanduser().resolve()
+            self.jobs = self.folder / JOBS
             try:
                 self.jobs.mkdir(parents=True, exist_ok=True)
             except OSError as error:
@@ -135,8 +137,8 @@ class Store:
 
 def _labels(cell: Cell) -> Row:
     row: Row = {"file": cell.file, "symbol": cell.symbol, "period": cell.period, "error": cell.error}
-    if cell.trades is not None and len(timed := cell.trades[cell.trades["time"].notna()]):
-        first, last = trading_dates(timed.iloc[[0, -1]])
+    if cell.trades is not None:
+        first, last = trading_dates(cell.trades.iloc[[0, -1]])
         row |= {"first": str(first), "last": str(last), "trades": len(cell.trades)}
     return row
 

@@ -20,6 +20,7 @@ from nsmm_jax.data.sources import Paths, expand
 from nsmm_jax.experiments.panel_periods import Periods
 from nsmm_jax.runtime.errors import InputError
 
+TABLE, JOBS, TABLES = "panel.csv", "jobs", "tables"  # in the folder of results
 FIELDS = {"{symbol}": r"(?P<symbol>[^/]+?)", "{period}": r"(?P<period>[^/]+?)", "*": r"[^/]*?"}
 SUFFIXES = re.compile(r"(\.[a-z]+)?(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
 
@@ -63,13 +64,17 @@ class Inputs:
         others = {"quotes", "clean", *vars(Rules())}
         return {name: setting for name, setting in self.reading.items() if name not in others}
 
-    def cells(self, paths: Paths | pd.DataFrame, skip: Path | None) -> Iterator[Cell]:
+    def cells(self, paths: Paths | pd.DataFrame, out: Path | None) -> Iterator[Cell]:
         """Each symbol of each file, or with `periods` each symbol in each period, from all its files."""
         found: Iterator[tuple[Cell, str | None]]
         if isinstance(paths, pd.DataFrame):
+            if unused := self.reading.keys() - {"market"}:
+                raise InputError(
+                    f"{some(sorted(unused))} apply to files. Clean a DataFrame with clean_trades."
+                )
             found = ((cell, None) for cell in self._of_frame(paths))
         else:
-            found = (pair for path in _files(paths, skip) for pair in self._of_file(path))
+            found = (pair for path in _files(paths, out) for pair in self._of_file(path))
         if self.periods is None:
             yield from (self._loaded(*pair) for pair in found)
             return
@@ -131,7 +136,7 @@ def symbol_in_name(path: Path) -> str:
     return "_".join(words if words and first.isdigit() else [first, *words])
 
 
-def _files(paths: Paths, skip: Path | None) -> list[Path]:
+def _files(paths: Paths, out: Path | None) -> list[Path]:
     """Once each. A path that matches nothing stays, to become a row with its error."""
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not all(isinstance(path, str | os.PathLike) for path in listed):
@@ -139,7 +144,7 @@ def _files(paths: Paths, skip: Path | None) -> list[Path]:
     files: dict[Path, Path] = {}
     for path in (Path(path).expanduser() for path in listed):
         try:
-            files |= {file.resolve(): file for file in expand(path) if file.resolve() != skip}
+            files |= {file.resolve(): file for file in expand(path) if not _is_result(file.resolve(), out)}
         except InputError:
             files[path.resolve()] = path
     if not any(file.is_file() for file in files):
@@ -147,9 +152,16 @@ def _files(paths: Paths, skip: Path | None) -> list[Path]:
     return list(files.values())
 
 
+def _is_result(file: Path, out: Path | None) -> bool:
+    """A glob may reach what an earlier run wrote."""
+    return out is not None and (file == out / TABLE or file.parent in (out / JOBS, out / TABLES))
+
+
 def _bare(trades: pd.DataFrame, market: Any) -> pd.DataFrame:
     """Only what a fit reads, so that little travels to the workers and little stays in memory."""
     trades = in_time_order(checked_frame(trades, "trades", ["price"]))
+    if trades["time"].hasnans:
+        raise InputError("Some of the trades have no time. Remove them with clean_trades.")
     market = market_of(trades, market)[0]
     bare = trades[[name for name in ("time", "price", "size") if name in trades]].reset_index(drop=True)
     bare["time"] = exchange_time(bare["time"], market)

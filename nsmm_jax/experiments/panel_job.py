@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nsmm_jax.experiments.panel_blas import one_blas_thread
 from nsmm_jax.experiments.panel_inputs import describe_error
 from nsmm_jax.inference.errors import batch_sd
 from nsmm_jax.inference.fit import Settings, fit
@@ -41,6 +42,7 @@ class Job:
     buckets: Sequence[float]
     keep_fit: bool
 
+    @one_blas_thread()
     def __call__(self, trades: pd.DataFrame) -> tuple[Row, Fit | None]:
         try:
             result = fit(trades, **self.options)

@@ -25,7 +25,6 @@ class Periods:
 
     def cut(self, trades: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
         """Each period that has some of these sorted trades, with them."""
-        trades = trades[trades["time"].notna()]
         dates = trading_dates(trades)
         ranges = self.ranges
         if self.unit:

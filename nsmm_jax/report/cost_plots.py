@@ -1,5 +1,6 @@
 """Figures of where prices cluster, what trading costs, and how volatility depends on the clock."""
 
+import contextlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +10,7 @@ from matplotlib.ticker import NullLocator
 
 from nsmm_jax.data import Tape
 from nsmm_jax.data.markets import DAY, HOUR
+from nsmm_jax.experiments.checks import check_model
 from nsmm_jax.inference.result import Fit
 from nsmm_jax.inference.tables import SIZE_BUCKETS
 from nsmm_jax.measures.quoted import quotes
@@ -23,6 +25,9 @@ MOST_SAMPLES = 5_000_000
 def plot_fractions(fit: Fit) -> Figure:
     """How often each last digit or fraction of the price occurs, beside the model's shares."""
     table = fit.fractions()
+    if "model" not in table and fit.model.hierarchy.steps:
+        with contextlib.suppress(InputError):  # too few trades to simulate
+            table["model"] = check_model(fit).last_digits["simulated"].to_numpy()
     figure, (axes,) = canvas()
     at = np.arange(len(table))
     axes.bar(at, table["frequency"], color="0.75", label="trades")

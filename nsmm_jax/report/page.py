@@ -10,9 +10,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from nsmm_jax.data import describe_cleaning
+from nsmm_jax.experiments.checks import check_model
 from nsmm_jax.inference.result import Fit
 from nsmm_jax.inference.storage import PathLike, writable, write_whole
 from nsmm_jax.report import plots
+from nsmm_jax.report.comparison import Comparison
 from nsmm_jax.report.panel_tables import PanelTables
 from nsmm_jax.report.style import png
 from nsmm_jax.runtime.display import Result, html_table
@@ -27,18 +29,26 @@ FIT_FIGURES: list[Drawing] = [
     ("Posterior", plots.plot_marginals, "Each free parameter's density."),
     ("Posterior in pairs", plots.plot_pairs, "The regions that hold 50% and 90% of the posterior."),
     ("Running estimates", plots.plot_running, "A drift out of the band means that a parameter changed."),
-    ("Last digits", plots.plot_fractions, "The model's shares take the value's fractional part as uniform."),
+    ("Last digits", plots.plot_fractions, "The model's shares do not follow the value's actual path."),
     ("Spread by size", plots.plot_spreads, "Twice the distance from price to value, weighted by shares."),
     ("Through the day", plots.plot_intraday, "By half hours. Volatility is that of the filtered value."),
     ("Signature plot", plots.plot_signature, "The filtered value's line is level if all noise was removed."),
+    (
+        "Model checks",
+        lambda fit: plots.plot_checks(check_model(fit)),
+        "If the model is right, nearly everything lies within the grey bands.",
+    ),
 ]
+COMPARISON_FIGURE: Drawing = ("Side by side", plots.plot_comparison, "No model or estimator sees the quotes.")
 PANEL_FIGURE: Drawing = ("From period to period", plots.plot_panel, "Bars span two standard errors each way.")
 
 
 def write_report(result: Result | pd.DataFrame, path: PathLike) -> None:
     """Write the page for a fit, a comparison, a panel's DataFrame or its tables, or any other result."""
     writable(path)
-    write_whole(path, render(PanelTables(result) if isinstance(result, pd.DataFrame) else result))
+    if isinstance(result, pd.DataFrame):
+        result = Comparison(result) if {"kind", "sigma", "spread"} <= {*result} else PanelTables(result)
+    write_whole(path, render(result))
 
 
 def render(result: Result) -> str:
@@ -50,6 +60,8 @@ def render(result: Result) -> str:
             notes.insert(0, describe_cleaning(result.tape.frame))
         tables["spreads_by_size"] = result.spreads().assign(unit="currency")
         figures = [_drawn(drawing, result) for drawing in FIT_FIGURES]
+    elif isinstance(result, Comparison):
+        figures = [_drawn(COMPARISON_FIGURE, result.table)]
     elif isinstance(result, PanelTables):
         figures = [_drawn(PANEL_FIGURE, result.panel)]
         papers = [table._repr_html_() for table in result.every_table()]

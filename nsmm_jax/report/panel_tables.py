@@ -79,7 +79,7 @@ class PanelTables(Result):
         body = "\\clearpage\n".join(table.to_latex() for table in self.every_table())
         return f"{PREAMBLE}{body}\\end{{document}}\n"
 
-    def write(self, folder: PathLike) -> None:
+    def write(self, folder: PathLike) -> list[Path]:
         """Each table as CSV, Markdown and LaTeX, and all of them in tables.md and tables.tex."""
         folder = Path(folder).expanduser()
         folder.mkdir(parents=True, exist_ok=True)
@@ -89,6 +89,7 @@ class PanelTables(Result):
             files |= {f"{table.name}.{suffix}": text for suffix, text in forms.items()}
         for name, text in files.items():
             write_whole(folder / name, text)
+        return [folder / name for name in files]
 
     def headline(self) -> str:
         failed = int(self.panel["error"].notna().sum())

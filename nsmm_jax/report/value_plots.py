@@ -13,7 +13,8 @@ from nsmm_jax.inference.result import Fit
 from nsmm_jax.report.style import BAND, BLUE, GREY, ORANGE, canvas, legend
 from nsmm_jax.runtime.errors import InputError, require_count
 
-COLUMNS = 1200  # of pixels, roughly: more trades than this are drawn as ranges
+MOST_DOTS = 4000  # more trades are drawn as a range in each column
+COLUMNS = 1200  # of pixels, roughly
 MOST_TICKS = 7
 
 
@@ -38,7 +39,7 @@ def plot_value(fit: Fit, start: Any = None, trades: int = 200, estimate: str = "
         _draw(axes, rows, f"value, {estimate}")
     if len(grid) > 1:
         ends = _abscissa(tape)[[first, first + len(part) - 1]]
-        grid[0].axvspan(*ends, color=ORANGE, alpha=0.3, linewidth=1.5)
+        grid[0].axvspan(*ends, facecolor=(ORANGE, 0.08), edgecolor=(ORANGE, 0.6), linewidth=0.8, zorder=0)
     legend(figure, grid[-1])
     figure.align_ylabels()
     return figure
@@ -72,8 +73,8 @@ def _abscissa(rows: pd.DataFrame) -> np.ndarray:
 
 def _draw(axes: Axes, rows: pd.DataFrame, name: str) -> None:
     x, price = _abscissa(rows), rows["price"].to_numpy()
-    if len(rows) <= COLUMNS:
-        axes.plot(x, price, ".", color=GREY, markersize=4, label="trades")
+    if len(rows) <= MOST_DOTS:
+        axes.plot(x, price, ".", color=GREY, markersize=4 if len(rows) < 500 else 1.5, label="trades")
         drawn = rows.assign(x=x)
     else:
         along = (x - x[0]).astype(float)

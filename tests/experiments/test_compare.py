@@ -61,8 +61,7 @@ def test_whole_days_are_held_out_where_there_are_several(trades):
     assert (len(earlier), len(later), later.opens[0]) == (400, 200, True)
 
 
-def test_the_command_prints_the_table_as_json(trades, table, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("nsmm_jax.cli.keep_compiled_code", lambda: None)
+def test_the_command_prints_the_table_as_json(trades, table, tmp_path, capsys):
     trades[["time", "price"]].to_csv(tmp_path / "trades.csv", index=False)
     assert main(["compare", str(tmp_path / "trades.csv"), "--no-held-out", "--no-clean", "--json"]) == 0
     printed = json.loads(capsys.readouterr().out)["comparison"]

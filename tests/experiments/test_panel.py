@@ -113,8 +113,9 @@ def test_every_setting_is_in_the_key_and_a_default_spelt_out_is_not():
 
 
 def test_changed_settings_are_redone_and_whole_fits_can_be_kept(files, out):
-    panel = nj.fit_panel(files, out, symbols=["C"], market="09:00-17:00", save_fits=True, **QUICK)
+    panel = nj.fit_panel(files, out, symbols=["C", "ZZZ"], market="09:00-17:00", save_fits=True, **QUICK)
     assert panel.attrs == {"fitted": 1, "reused": 0}
+    assert panel["error"].iloc[-1] == "No file has trades of ZZZ."
     assert nj.load(panel["fit"][0]).params["sigma"] == panel["sigma"][0]
 
 
@@ -127,7 +128,7 @@ def test_changed_settings_are_redone_and_whole_fits_can_be_kept(files, out):
         ({"buckets": (5, 1)}, "rising order"),
         ({"period": "fortnight"}, "period must be"),
         ({"names": "{stock}"}, "names must be"),
-        ({"symbols": ["ZZZ"], "paths": "both.csv"}, "no trades of those symbols"),
+        ({"symbols": ["ZZZ"], "paths": "both.csv"}, "none of those symbols"),
         ({"workers": 0}, "workers"),
         ({"executor": "tcp"}, "Executor"),
         ({"save_fits": True}, "Give out"),
@@ -139,11 +140,10 @@ def test_bad_settings_are_refused_before_any_fit(files, options, message):
         nj.fit_panel(**options | {"paths": files / options.get("paths", "")})
 
 
-def test_the_command_writes_tables_and_a_report_from_a_dask_cluster(
-    files, finished, tmp_path, capsys, monkeypatch
-):
+def test_the_command_writes_tables_and_a_report_from_a_dask_cluster(files, finished, tmp_path, capsys):
     distributed = pytest.importorskip("distributed")
-    monkeypatch.setattr(cli, "keep_compiled_code", lambda: None)
+    (tmp_path / "out/tables").mkdir(parents=True)
+    (tmp_path / "out/tables/table_7.md").write_text("from an earlier run")
     options = [f"--{name}={setting}" for name, setting in QUICK.items()]
     where = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None, "local_directory": tmp_path}
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **where) as cluster:
@@ -158,5 +158,5 @@ def test_the_command_writes_tables_and_a_report_from_a_dask_cluster(
     printed = json.loads(capsys.readouterr().out)
     assert (printed["fitted"], printed["rows"][0]["error"]) == (3, None)
     assert (tmp_path / "out/panel.csv").read_bytes() == (finished[1] / "panel.csv").read_bytes()
-    assert len(list(tmp_path.glob("out/tables/table_[1-6].*"))) == 18
+    assert len(list(tmp_path.glob("out/tables/table_*"))) == 18
     assert "Table 6. Parameter estimates for NA" in (tmp_path / "out/panel.html").read_text()

@@ -89,6 +89,16 @@ def test_a_missing_file_and_a_broken_archive_are_rows(tmp_path):
     assert ("damaged" in broken, good, "No file matches" in missing) == (True, 1, True)
 
 
+def test_an_earlier_runs_results_are_not_taken_for_trades(tmp_path):
+    (tmp_path / "tables").mkdir()
+    for name in ("A.csv", "panel.csv", "tables/table_1.csv"):
+        tape("2019-06-03 10:00").to_csv(tmp_path / name)
+    assert [cell.symbol for cell in Inputs(None, None, None, {}).cells(tmp_path / "**/*.csv", tmp_path)] == [
+        "A"
+    ]
+
+
 def test_a_frame_is_split_by_symbol_and_loses_no_row():
     trades = tape(*["2019-06-03 10:00"] * 3, symbol=pd.Categorical(["B", np.nan, "B"]))
     assert cells(trades) == [("", None, 1), ("B", None, 2)]
+    assert "no time" in cells(tape("2019-06-03 10:00", None), "day")[0][2]

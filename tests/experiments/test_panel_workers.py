@@ -1,8 +1,12 @@
 import subprocess
 import sys
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextlib import ExitStack
+
+from threadpoolctl import threadpool_info
 
 from nsmm_jax.experiments import panel_workers
+from nsmm_jax.experiments.panel_blas import one_blas_thread
 from nsmm_jax.experiments.panel_workers import run_jobs
 
 SCRIPT = """
@@ -70,3 +74,16 @@ def test_few_tapes_are_held_at_once():
     with ThreadPoolExecutor(2) as executor:
         held = [len(read) - done for done, _ in enumerate(run_jobs(len, jobs, executor, 2))]
     assert (len(held), max(held) <= 4) == (100, True)
+
+
+def test_blas_has_one_thread_until_the_last_job_ends():
+    def threads():
+        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+    before, first, second = threads(), one_blas_thread(), one_blas_thread()
+    with ExitStack() as early, ExitStack() as late:
+        early.enter_context(first)
+        late.enter_context(second)
+        early.close()
+        assert set(threads()) <= {1}
+    assert threads() == before

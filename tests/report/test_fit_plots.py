@@ -1,6 +1,8 @@
 import dataclasses
+import importlib
 import json
 import sys
+from pathlib import Path
 
 import matplotlib
 import numpy as np
@@ -14,7 +16,7 @@ from nsmm_jax.report.value_plots import COLUMNS
 
 @pytest.fixture(scope="module")
 def trades():
-    return nj.simulate(seed=5, days=3, trades_per_day=1000)
+    return nj.simulate(seed=5, days=3, trades_per_day=1500)
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +70,7 @@ def test_the_signature_and_the_profile_match_the_simulation(fit, trades):
 @pytest.mark.parametrize(
     ("name", "options"),
     [
-        ("plot_value", {"start": 3000}),
+        ("plot_value", {"start": 4500}),
         ("plot_value", {"start": "noon"}),
         ("plot_value", {"estimate": "true"}),
         ("plot_running", {"names": ["alpha"]}),
@@ -90,7 +92,6 @@ def test_a_figure_shows_in_a_notebook_and_changes_no_setting(fit):
 
 
 def test_the_command_saves_and_reports_on_the_shortest_of_tapes(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(cli, "keep_compiled_code", lambda: None)
     monkeypatch.chdir(tmp_path)
     times = pd.date_range("1999-07-06 10:00", periods=5, freq="200ms")
     pd.DataFrame({"time": times, "price": [45, 45.0625, 45, 45, 45.125]}).to_csv("trades.csv", index=False)
@@ -103,3 +104,26 @@ def test_the_command_saves_and_reports_on_the_shortest_of_tapes(tmp_path, capsys
     page = (tmp_path / "fit.html").read_text()
     assert page.count("<img") >= 7
     assert "Not drawn. A signature plot needs" in page
+
+
+def test_the_namespace_has_every_figure():
+    files = Path(plots.__file__).parent.glob("*_plots.py")
+    modules = [importlib.import_module(f"nsmm_jax.report.{file.stem}") for file in files]
+    figures = {draw for module in modules for name, draw in vars(module).items() if name.startswith("plot_")}
+    assert figures == {getattr(plots, name) for name in plots.__all__}
+
+
+def test_a_comparison_is_drawn_and_reported(tmp_path):
+    columns = {
+        "kind": ["model", "classical", "quotes"],
+        "sigma": [0.3, 0.4, None],
+        "spread": [0.02, None, 0.03],
+    }
+    table = pd.DataFrame(columns, ["nsmm", "<realized>", "effective_spread"])
+    sigmas, spreads = (
+        [line.get_xdata()[0] for line in axes.lines] for axes in plots.plot_comparison(table).axes
+    )
+    assert (sigmas, spreads) == ([0.3, 0.4], [2, 3, 3])
+    nj.write_report(table, tmp_path / "compare.html")
+    page = (tmp_path / "compare.html").read_text()
+    assert (page.count("<img"), "&lt;realized&gt;" in page) == (1, True)

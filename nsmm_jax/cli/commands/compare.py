@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from nsmm_jax.cli.options import add_tape_arguments, fit_options
 from nsmm_jax.cli.reading import add_reading_arguments, cleaning_line, read
+from nsmm_jax.cli.reporting import add_report_argument, check_outputs, report
 
 if TYPE_CHECKING:
     from nsmm_jax.runtime.display import Result
@@ -22,15 +23,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="also score each model on the last third of the trades (default: yes)",
     )
     parser.add_argument("--seed", type=int, default=0, help="for the Gibbs estimator (default: 0)")
+    add_report_argument(parser)
 
 
 def run(args: argparse.Namespace) -> Result:
-    from nsmm_jax.cli.printout import Printout
     from nsmm_jax.experiments.compare import compare
+    from nsmm_jax.report.comparison import Comparison
 
+    check_outputs(args, args.report)
     trades = read(args, "trades")
     table = compare(trades, held_out=args.held_out, seed=args.seed, **fit_options(args))
-    facts = dict(table.attrs)
-    notes = [cleaning_line(trades), *facts.pop("notes")]
-    title = f"Models and estimators on {facts['trades']:,} trades, with a tick of {facts['tick']:g}"
-    return Printout(title, {"comparison": table}, notes, facts)
+    table.attrs["notes"].insert(0, cleaning_line(trades))
+    report(args, result := Comparison(table))
+    return result

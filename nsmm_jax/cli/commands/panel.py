@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,7 @@ from nsmm_jax.runtime.errors import InputError
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+    from nsmm_jax.report.panel_tables import PanelTables
     from nsmm_jax.runtime.display import Result
 
 PANEL_OPTIONS = ("period", "symbols", "names", "workers", "buckets", "save_fits")
@@ -62,7 +64,7 @@ def run(args: argparse.Namespace) -> Result:
         raise InputError("Give both --before and --after, or neither.")
     if args.out:
         Path(args.out).expanduser().mkdir(parents=True, exist_ok=True)
-    check_outputs(args.report)
+    check_outputs(args, args.report)
     options = given(args, PANEL_OPTIONS) | fit_options(args) | reading_options(args)
     with cluster(args.scheduler) as executor:
         panel = fit_panel(args.files, args.out, executor=executor, **options)
@@ -70,9 +72,18 @@ def run(args: argparse.Namespace) -> Result:
         raise InputError(f"Nothing could be fitted. The first of {len(panel):,} errors: {panel['error'][0]}")
     tables = PanelTables(panel, **given(args, ("before", "after", "errors", "plugin")))
     if args.out:
-        tables.write(Path(args.out, "tables"))
+        write_tables(tables, Path(args.out).expanduser())
     report(args, tables)
     return tables
+
+
+def write_tables(tables: PanelTables, out: Path) -> None:
+    """An earlier run with more symbols or periods must not leave its tables among these."""
+    from nsmm_jax.experiments.panel_inputs import TABLES
+
+    for file in {*(out / TABLES).glob("*")} - {*tables.write(out / TABLES)}:
+        if re.fullmatch(r"(table_\d+|differences)\.(csv|md|tex)", file.name):
+            file.unlink()
 
 
 @contextmanager
