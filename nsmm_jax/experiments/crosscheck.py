@@ -28,7 +28,7 @@ TAPE_OPTIONS = ("tick", "market", "join_days")
 WINDOWS, LENGTH = 3, 200
 LONGEST_WHOLE = {"path": 1000, "lattice": 5000}  # a longer tape is checked in windows
 LONGEST = {"path": 5000, "lattice": 200_000}
-MOST_DRAWS = 4000
+MOST_DRAWS = 16_000
 MOST_VALUES = 50_000_000  # draws in a chain × trades
 
 
@@ -83,7 +83,7 @@ def crosscheck(
     for number, frame in enumerate(progress(frames, "Windows" if len(frames) > 1 else None)):
         fitted, checked = filtered(frame) if number else first
         samples = _sample(fitted, fitted.space, method, [seed, number], ess, most_draws)
-        compared.append(Comparison(int(starts[number]), checked, samples, options["tolerance"]))
+        compared.append(Comparison(int(starts[number]), checked, samples))
     return CrossCheck(tuple(compared), control)
 
 

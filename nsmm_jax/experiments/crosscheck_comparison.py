@@ -18,7 +18,12 @@ class Comparison:
     start: int  # the window's first trade, as a position in the sorted tape
     fit: Fit
     samples: Samples
-    tolerance: float  # the error allowed to the filter, in posterior sd
+
+    @property
+    def allowance(self) -> float:
+        """The error allowed to the filter, in posterior sd: what it owns up to, within reason."""
+        tolerance = self.fit.tolerance
+        return float(np.clip(self.fit.posterior.accuracy.error, tolerance, 2 * tolerance))
 
     @functools.cached_property
     def table(self) -> pd.DataFrame:
@@ -32,24 +37,16 @@ class Comparison:
     @functools.cached_property
     def statistics(self) -> pd.DataFrame:
         """A row for each parameter's mean, sd and quantiles."""
-        posterior, sampled = self.fit.posterior, self.samples.table
+        posterior, rows = self.fit.posterior, {}
         quantiles = posterior.quantiles(tuple(arviz_adapter.QUANTILES.values())).T
-        found = {"mean": (sampled["mean"].to_numpy(), sampled["mcse"].to_numpy())}
-        found |= arviz_adapter.shape_with_errors(self.samples.stacked)
-        rows = {
-            statistic: pd.DataFrame(
-                {
-                    "filter": ours,
-                    "mcmc": theirs,
-                    "mcse": mcse,
-                    "z": self._z(ours - theirs, mcse, posterior.sd),
-                },
-                pd.Index(self.fit.space.names, name="parameter"),
-            )
-            for (statistic, (theirs, mcse)), ours in zip(
-                found.items(), [posterior.mean, posterior.sd, *quantiles], strict=True
-            )
-        }
+        sampled = arviz_adapter.statistics(self.samples.stacked)
+        for (name, theirs), ours in zip(
+            sampled.items(), [posterior.mean, posterior.sd, *quantiles], strict=True
+        ):
+            # A long tail is harder for the filter too, which may weigh a cloud of points.
+            z = self._z(ours - theirs.value, theirs.mcse, np.maximum(posterior.sd, theirs.scatter))
+            columns = {"filter": ours, "mcmc": theirs.value, "mcse": theirs.mcse, "z": z}
+            rows[name] = pd.DataFrame(columns, pd.Index(self.fit.space.names, name="parameter"))
         return pd.concat(rows, names=["statistic"]).swaplevel().loc[list(self.fit.space.names)]
 
     @functools.cached_property
@@ -74,4 +71,4 @@ class Comparison:
 
     def _z(self, difference: np.ndarray, mcse: np.ndarray, sd: np.ndarray) -> np.ndarray:
         # A chain that never moved has no error estimate, and is caught as not converged.
-        return difference / np.maximum(np.hypot(np.nan_to_num(mcse), self.tolerance * sd), 1e-300)
+        return difference / np.maximum(np.hypot(np.nan_to_num(mcse), self.allowance * sd), 1e-300)

@@ -114,8 +114,8 @@ class CrossCheck(Result):
     def notes(self) -> list[str]:
         first = self.comparisons[0]
         notes = [
-            f"z is filter minus MCMC, over the Monte Carlo error and the filter's tolerance of "
-            f"{first.tolerance:g} sd combined. All {self.count:,} values of |z| must be under {self.limit:.2f}.",
+            f"z is filter minus MCMC, over the Monte Carlo error and the filter's allowance of "
+            f"{max(each.allowance for each in self.comparisons):.2g} sd combined. All {self.count:,} values of |z| must be under {self.limit:.2f}.",
             *first.samples.notes(),
         ]
         if self.verdict == "not converged":

@@ -78,7 +78,7 @@ def run_replicates(
         width = min(batch_size or BATCH, max(MEMORY // (cores() * BYTES_A_TRADE * design.size), 1))
         size = min(width, -(-len(replicates) // cores()))
         batches += [(number, start, stop, width, []) for start, stop in cut((0, len(replicates)), size)]
-    devices = jax.local_devices()
+    devices = jax.local_devices(backend="cpu")
     with progress_bar("Replicates", sum(len(replicates) for _, replicates in plans)) as bar:
 
         def run(turn: int) -> Iterator[None]:

@@ -4,7 +4,7 @@ import functools
 import warnings
 from collections.abc import Mapping
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 QUANTILES = {"5%": 0.05, "50%": 0.5, "95%": 0.95}
+NEARBY = 0.02  # in probability: the density at a quantile is read this far to each side
+
+
+class Statistic(NamedTuple):
+    value: np.ndarray
+    mcse: np.ndarray
+    scatter: np.ndarray  # from n independent draws, its error would be this over √n
 
 
 @functools.cache
@@ -48,15 +55,20 @@ def diagnose(draws: np.ndarray) -> pd.DataFrame:
     )
 
 
-def shape_with_errors(draws: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """The sd and the QUANTILES of each quantity in `draws`, each with its Monte Carlo error."""
-    az, sd = arviz(), draws.std(axis=(0, 1), ddof=1)
+def statistics(draws: np.ndarray) -> dict[str, Statistic]:
+    """The mean, sd and QUANTILES of each quantity in `draws` [chain, draw, quantity]."""
+    flat = draws.reshape(-1, draws.shape[-1])
+    sd, squares = flat.std(axis=0, ddof=1), np.square(draws - flat.mean(axis=0))
     # By the delta method, as ArviZ's own, which 0.23 cannot run under NumPy 2.4.
-    squares = _dataset({"x": np.square(draws - draws.mean(axis=(0, 1)))})
-    found = {"sd": (sd, az.mcse(squares)["x"].values / (2 * np.maximum(sd, 1e-300)))}
-    for label, probability in QUANTILES.items():
-        error = az.mcse(_dataset({"x": draws}), method="quantile", prob=probability)["x"].values
-        found[label] = np.quantile(draws, probability, axis=(0, 1)), error
+    slope = 1 / (2 * np.maximum(sd, 1e-300))
+    found = {
+        "mean": Statistic(flat.mean(axis=0), _mcse(draws), sd),
+        "sd": Statistic(sd, slope * _mcse(squares), slope * squares.std(axis=(0, 1))),
+    }
+    for label, p in QUANTILES.items():
+        below, value, above = np.quantile(flat, [p - NEARBY, p, p + NEARBY], axis=0)
+        scatter = np.sqrt(p * (1 - p)) * (above - below) / (2 * NEARBY)
+        found[label] = Statistic(value, _mcse(draws, method="quantile", prob=p), scatter)
     return found
 
 
@@ -69,6 +81,11 @@ def diagnostic_figure(kind: Literal["trace", "rank"], data: Any, names: list[str
     pyplot.close(figure)
     figure.set_layout_engine("constrained")
     return figure
+
+
+def _mcse(draws: np.ndarray, **options: Any) -> np.ndarray:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return arviz().mcse(_dataset({"x": draws}), **options)["x"].values
 
 
 def _is_old() -> bool:

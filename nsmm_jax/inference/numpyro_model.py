@@ -76,13 +76,16 @@ class Limited(Distribution):
     """A prior, cut off where the parameter cannot go, without normalising it again."""
 
     def __init__(self, prior: Distribution, low: float, high: float) -> None:
-        self.prior, self.support = prior, constraints.interval(low, high)
+        self.prior, self.low, self.high = prior, low, high
         super().__init__()
 
+    @constraints.dependent_property(is_discrete=False, event_dim=0)
+    def support(self) -> constraints.Constraint:
+        return constraints.interval(self.low, self.high)
+
     def sample(self, key: Array | None, sample_shape: tuple[int, ...] = ()) -> Array:
-        low, high = self.support.lower_bound, self.support.upper_bound
-        spare = 1e-12 * (high - low)
-        return jnp.clip(self.prior.sample(key, sample_shape), low + spare, high - spare)
+        spare = 1e-12 * (self.high - self.low)
+        return jnp.clip(self.prior.sample(key, sample_shape), self.low + spare, self.high - spare)
 
     def log_prob(self, value: Array, intermediates: list | None = None) -> Array:
         return self.prior.log_prob(value)

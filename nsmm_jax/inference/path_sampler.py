@@ -12,13 +12,13 @@ from jax.flatten_util import ravel_pytree
 from numpyro import handlers
 from numpyro.distributions import biject_to
 from numpyro.infer import init_to_median
-from numpyro.infer.hmc import HMCState, hmc
 from numpyro.infer.mcmc import MCMCKernel
-from numpyro.infer.util import ParamInfo, constrain_fn, potential_energy
+from numpyro.infer.util import constrain_fn, potential_energy
 
 from nsmm_jax.inference.numpyro_model import PATH, PRICES
 from nsmm_jax.inference.numpyro_model_path import Law
 from nsmm_jax.inference.path_sampler_moves import follow, redraw, shift
+from nsmm_jax.inference.path_sampler_nuts import Tuning, nuts_step
 from nsmm_jax.runtime.errors import InputError
 
 Sites = dict[str, Array]
@@ -27,8 +27,8 @@ Sites = dict[str, Array]
 class PathState(NamedTuple):
     z: Sites  # unconstrained, with the path
     diverging: Array
-    hmc_state: HMCState
-    stretchers: Array  # which coordinates change the law of the path's steps
+    tuning: Tuning
+    stretchers: Array  # which coordinates change the variance of the path's steps
     rng_key: Array
 
 
@@ -56,18 +56,13 @@ class PathNUTS(MCMCKernel):
 
     A step moves the path `shifts` times through pools and once by bridges, moves parameters and path
     together `stretches` times, then takes a NUTS step in every other site.
-    `options` go to NUTS, such as `target_accept_prob`.
     """
 
     sample_field = "z"
     default_fields = ("z", "diverging")
 
-    def __init__(
-        self, model: Callable[..., None], shifts: int = 3, stretches: int = 4, **options: Any
-    ) -> None:
+    def __init__(self, model: Callable[..., None], shifts: int = 3, stretches: int = 4) -> None:
         self.model, self.shifts, self.stretches = model, shifts, stretches
-        self.options = {"step_size": 0.1, "max_tree_depth": 6} | options
-        self._init_nuts, self._nuts = hmc(potential_fn_gen=_conditional_energy)
 
     def init(
         self,
@@ -79,23 +74,18 @@ class PathNUTS(MCMCKernel):
     ) -> PathState:
         if jax.random.key_data(rng_key).ndim > 1:
             raise InputError('PathNUTS takes chains one by one. Use chain_method="sequential" or "parallel".')
-        program, keys = Program(self.model, model_args, model_kwargs or {}), jax.random.split(rng_key, 3)
+        program, keys = Program(self.model, model_args, model_kwargs or {}), jax.random.split(rng_key)
         z = starting_point(program, keys[0], init_params or {})
         _require_usable(program, z)
-        rest = _without_path(z)
-        flat, unravel = ravel_pytree(rest)
-        slopes = jax.jacfwd(lambda at: program.law(z | unravel(at)).move)(flat)
-        # Energy and gradient are worked out before each step, since the path will have moved.
-        blank = ParamInfo(rest, jnp.zeros(()), jax.tree.map(jnp.zeros_like, rest))
-        nuts = self._init_nuts(
-            blank, num_warmup, model_args=(program, z[PATH]), rng_key=keys[1], **self.options
-        )
-        return PathState(z, nuts.diverging, nuts, jnp.any(jnp.concatenate(slopes) != 0, axis=0), keys[2])
+        flat, unravel = ravel_pytree(_without_path(z))
+        slopes = jax.jacfwd(lambda at: program.law(z | unravel(at)).move.variance)(flat)
+        stretchers = jnp.any(slopes != 0, axis=0)
+        return PathState(z, jnp.array(False), Tuning.first(len(flat), num_warmup), stretchers, keys[1])
 
     def sample(self, state: PathState, model_args: tuple, model_kwargs: dict) -> PathState:
         program, keys = (
             Program(self.model, model_args, model_kwargs or {}),
-            jax.random.split(state.rng_key, 3),
+            jax.random.split(state.rng_key, 4),
         )
         law, size = program.law(state.z), len(state.z[PATH]) + 1
         # Single precision is twice as quick to draw, and as good once it is kept off zero.
@@ -105,11 +95,12 @@ class PathNUTS(MCMCKernel):
         for_shifts, (for_bridges,), for_stretches = jnp.split(uniform, [self.shifts, self.shifts + 1])
         path = lax.scan(lambda path, draws: (shift(law, path, draws), None), state.z[PATH], for_shifts)[0]
         path = redraw(law, path, normal, for_bridges)
-        z, path = _stretch(program, law, _without_path(state.z), path, state.stretchers, for_stretches)
-        energy, gradient = jax.value_and_grad(_conditional_energy(program, path))(z)
-        nuts = state.hmc_state._replace(z=z, potential_energy=energy, z_grad=gradient)
-        nuts = self._nuts(nuts, (program, path))
-        return PathState(nuts.z | {PATH: path}, nuts.diverging, nuts, state.stretchers, keys[2])
+        flat, unravel = ravel_pytree(_without_path(state.z))
+        flat, path = _stretch(program, law, flat, unravel, path, state.stretchers, for_stretches)
+        flat, diverging, tuning = nuts_step(
+            lambda at: program.energy(path, unravel(at)), flat, state.tuning, keys[2]
+        )
+        return PathState(unravel(flat) | {PATH: path}, diverging, tuning, state.stretchers, keys[3])
 
     def postprocess_fn(self, model_args: tuple, model_kwargs: dict) -> Callable[[Sites], Sites]:
         return functools.partial(
@@ -144,10 +135,6 @@ def _without_path(z: Sites) -> Sites:
     return {name: value for name, value in z.items() if name != PATH}
 
 
-def _conditional_energy(program: Program, path: Array) -> Callable[[Sites], Array]:
-    return functools.partial(program.energy, path)
-
-
 def _require_usable(program: Program, z: Sites) -> None:
     """The path's moves know only its prior and the prices, so nothing else may depend on it."""
     if PATH not in z:
@@ -161,10 +148,15 @@ def _require_usable(program: Program, z: Sites) -> None:
 
 
 def _stretch(
-    program: Program, law: Law, z: Sites, path: Array, stretchers: Array, uniform: Array
-) -> tuple[Sites, Array]:
+    program: Program,
+    law: Law,
+    flat: Array,
+    unravel: Callable[[Array], Sites],
+    path: Array,
+    stretchers: Array,
+    uniform: Array,
+) -> tuple[Array, Array]:
     """Random-walk moves in one coordinate at a time, each taking the path's bridges along."""
-    flat, unravel = ravel_pytree(z)
     places = jnp.cumsum(stretchers) * stretchers
 
     def move(carry: tuple, row: tuple[Array, Array]) -> tuple[tuple, None]:
@@ -181,5 +173,4 @@ def _stretch(
 
     # The first move goes nowhere and only finds the energy, which saves compiling that twice.
     start = flat, path, (law.move, law.noise_variance), jnp.inf
-    flat, path, *_ = lax.scan(move, start, (np.arange(len(uniform)) > 0, uniform))[0]
-    return unravel(flat), path
+    return lax.scan(move, start, (np.arange(len(uniform)) > 0, uniform))[0][:2]

@@ -19,10 +19,11 @@ from nsmm_jax.runtime.native import WIDE_VECTORS
 from nsmm_jax.runtime.threads import run_in_threads
 
 Method = Literal["path", "lattice"]
+Block = dict[str, np.ndarray]
 
 CHAINS = 4
-BLOCK = 25  # draws in one call
-WARMUP = {"path": 100, "lattice": 150}  # draws
+BLOCK = 32  # draws in one call
+WARMUP = {"path": 96, "lattice": 128}  # draws
 STEPS = {"path": 4, "lattice": 1}  # of the kernel, in a draw
 SCATTER = 0.7  # of the starting points, in the space's coordinates
 # A step is many small operations, which run slower if they are shared among threads.
@@ -93,13 +94,21 @@ class Chains:
                 self.sampler.start(key, dict(zip(space.names, point, strict=True)), *self.data)
                 for key, point in zip(keys, points, strict=True)
             ]
-            self.blocks: list[list[dict[str, np.ndarray]]] = [[] for _ in keys]
+            self.blocks: list[list[Block]] = [[] for _ in keys]
+            self.stride = 1
             self._advance(0)
         self._warmup = WARMUP[method] // BLOCK
 
-    def extend(self, draws: int) -> dict[str, np.ndarray]:
-        """[chain, draw, ...] for each site, after sampling until every chain has `draws` past its warm-up."""
+    def extend(self, draws: int, least_kept: int) -> Block:
+        """[chain, draw, ...] for each site, after sampling until every chain has `draws` past its warm-up.
+
+        Long chains are thinned, to no fewer than `least_kept` draws. They are long because they move slowly,
+        so that loses little, and it bounds both memory and the time that diagnostics take.
+        """
         wanted = self._warmup + -(-draws // BLOCK)
+        while 2 * self.stride <= min(draws / least_kept, BLOCK):
+            self.stride *= 2
+            self.blocks = [[_thinned(block, 2) for block in each] for each in self.blocks]
 
         def run(chain: int) -> Iterator[None]:
             while len(self.blocks[chain]) < wanted:
@@ -115,4 +124,9 @@ class Chains:
 
     def _advance(self, chain: int) -> None:
         self.states[chain], block = self.sampler.advance(self.states[chain], *self.data)
-        self.blocks[chain].append(jax.device_get(block))
+        self.blocks[chain].append(_thinned(jax.device_get(block), self.stride))
+
+
+def _thinned(block: Block, stride: int) -> Block:
+    kept = {name: draws[stride - 1 :: stride].copy() for name, draws in block.items()}
+    return kept | {"divergences": block["divergences"].reshape(-1, stride).sum(axis=1)}

@@ -12,7 +12,8 @@ from nsmm_jax.inference.path_sampler_chains import CHAINS, STEPS, Chains, Method
 from nsmm_jax.runtime.display import Result
 
 LEAST_ESS, MOST_R_HAT, MOST_DIVERGING = 400, 1.01, 0.01
-FIRST_DRAWS = 400
+FIRST_DRAWS, LEAST_KEPT = 384, 1000  # in a chain
+PATIENCE, HOPELESS = 3000, 5  # after this many draws, give up if they call for this many times the limit
 METHODS = {"path": "the continuous path", "lattice": "the lattice likelihood"}
 
 
@@ -24,6 +25,7 @@ class Samples(Result):
     draws: dict[str, np.ndarray]  # [chain, draw] for each free parameter
     value: np.ndarray | None  # [chain, draw, trade], unless the path was summed out
     divergences: np.ndarray  # [chain, draw] since the draw before
+    steps: int  # of the kernel, between draws
     least_ess: int
 
     @functools.cached_property
@@ -49,7 +51,7 @@ class Samples(Result):
 
     @property
     def diverging_share(self) -> float:
-        return float(self.divergences.mean()) / STEPS[self.method]
+        return float(self.divergences.mean()) / self.steps
 
     @property
     def converged(self) -> bool:
@@ -88,6 +90,7 @@ class Samples(Result):
         return {
             "converged": self.converged,
             "draws": int(self.divergences.size),
+            "steps": int(self.divergences.size) * self.steps,
             "least_ess": float(both[["ess", "ess_tail"]].fillna(0).min(axis=None)),
             "most_r_hat": float(both["r_hat"].fillna(np.inf).clip(upper=99).max()),
             "divergences": int(self.divergences.sum()),
@@ -102,12 +105,13 @@ class Samples(Result):
 
 def sample_until_converged(chains: Chains, ess: int, most_draws: int) -> Samples:
     """Lengthen the chains, up to `most_draws` each, while the diagnostics call for it."""
-    method = chains.sampler.method
-    count = min(FIRST_DRAWS, most_draws)
+    method, count = chains.sampler.method, min(FIRST_DRAWS, most_draws)
     while True:
-        draws = chains.extend(count)
-        value, divergences = draws.pop("value", None), draws.pop("divergences")
-        samples = Samples(method, {name: draws[name] for name in chains.names}, value, divergences, ess)
-        if count >= most_draws or (shortfall := samples.shortfall()) <= 1:
+        draws = chains.extend(count, max(LEAST_KEPT, ess))
+        free, steps = {name: draws[name] for name in chains.names}, STEPS[method] * chains.stride
+        samples = Samples(method, free, draws.get("value"), draws["divergences"], steps, ess)
+        shortfall = samples.shortfall()
+        hopeless = count >= PATIENCE and count * shortfall > HOPELESS * most_draws
+        if shortfall <= 1 or count >= most_draws or hopeless:
             return samples
         count = min(int(count * np.clip(1.1 * shortfall, 1.3, 2.0)), most_draws)
