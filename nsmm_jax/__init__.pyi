@@ -9,6 +9,9 @@ from .data import read_quotes as read_quotes
 from .data import read_trades as read_trades
 from .decomposition import decompose as decompose
 from .experiments.calibration import calibrate as calibrate
+from .experiments.checks import check_model as check_model
+from .experiments.checks_cleaning import cleaning_sensitivity as cleaning_sensitivity
+from .experiments.compare import compare as compare
 from .experiments.crosscheck import crosscheck as crosscheck
 from .experiments.crosscheck import mcmc as mcmc
 from .experiments.panel import fit_panel as fit_panel

@@ -8,7 +8,8 @@ import jax
 import numpy as np
 
 from nsmm_jax.runtime.errors import InputError
-from nsmm_jax.runtime.threads import map_in_threads
+from nsmm_jax.runtime.precision import accelerator
+from nsmm_jax.runtime.threads import map_batches
 
 LEAST_TICKS = 32
 TICKS_PER_BATCH = 20_000
@@ -25,7 +26,7 @@ def batched(function: Callable) -> Callable:
 
     @jax.jit
     def run(windows: tuple, *shared: Any) -> Any:
-        in_step = None if jax.default_backend() == "cpu" else len(windows[0])
+        in_step = len(windows[0]) if accelerator() else None
         return jax.lax.map(lambda window: function(*window, *shared), windows, batch_size=in_step)
 
     return run
@@ -86,12 +87,12 @@ class Windows:
 
     def map(self, function: Callable[[np.ndarray], Any], label: str | None) -> Any:
         """Call `function` on batches of window numbers, all of one length, and stack what it returns."""
-        count, batch = len(self.starts), max(TICKS_PER_BATCH // self.span, 1)
+        count, batch = len(self.starts), max(TICKS_PER_BATCH * (16 if accelerator() else 1) // self.span, 1)
 
         def run(first: int) -> Any:
             return jax.tree.map(np.asarray, function(np.minimum(np.arange(first, first + batch), count - 1)))
 
-        batches = map_in_threads(run, range(0, count, batch), label)
+        batches = map_batches(run, range(0, count, batch), label)
         return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *batches)
 
     def join(self, results: np.ndarray, fade: bool = True) -> np.ndarray:

@@ -33,7 +33,9 @@ LONGEST_WEIGHED = 600  # trades
 ROUNDS = (1024, 1024, 4096)  # points in each round of importance sampling
 FEW_ROUND, FEW_ROUNDS = 256, 10  # likewise for a few parameters, and the most rounds
 BANDWIDTH = 0.2  # of a marginal's kernel, in standard deviations
-TOP_LATTICE = 3
+TOP_LATTICE, TOP_SAMPLED_LATTICE = 3, 5
+# Where the value moves less than a cell over the whole tape, a lattice's error falls only as the cell does.
+NEXT_SAMPLED_LATTICE = 0.6
 # On a longer tape the tolerance is in the standard deviations of this many trades, which bounds the work.
 PRECISE_TRADES = 500
 
@@ -61,7 +63,7 @@ def cloud_posterior(space: Space, trades: Trades, tolerance: float) -> Posterior
 
 def sampled_posterior(problem: Problem, start: Peak, tolerance: float) -> Posterior:
     """For a few parameters whose likelihood is too wild to interpolate, as on a few dozen trades."""
-    for level in range(1, TOP_LATTICE + 1):
+    for level in range(1, TOP_SAMPLED_LATTICE + 1):
         fine: list[np.ndarray] = []
 
         def evaluate(points: np.ndarray, level: int = level, fine: list[np.ndarray] = fine) -> np.ndarray:
@@ -78,7 +80,7 @@ def sampled_posterior(problem: Problem, start: Peak, tolerance: float) -> Poster
             sample.adapt(FEW_ROUND)
         cloud = sample.cloud()
         gain = named(cloud.readings).log_likelihood - np.concatenate(fine)
-        lattice_error = NEXT_LATTICE * np.sqrt(
+        lattice_error = NEXT_SAMPLED_LATTICE * np.sqrt(
             weighted_normal(gain[:, None], cloud.weights).covariance.item()
         )
         start = weighted_normal(cloud.points, cloud.weights)

@@ -1,7 +1,6 @@
 """Fit a model to trades."""
 
 import dataclasses
-import functools
 from collections.abc import Mapping, Sequence
 from typing import get_args
 
@@ -76,9 +75,11 @@ def fit(
     """
     settings = Settings(hierarchy, clustering, priors or {}, fixed or {}, join_days, tolerance)
     tape = prepare(trades, tick=tick, market=market, join_days=join_days)
-    if model == "auto":
-        return select(tape, functools.partial(fit_tape, settings=settings), settings.named())
-    return fit_tape(tape, model, settings)
+
+    def fit_model(tape: Tape, name: str, tolerance: float = tolerance) -> Fit:
+        return fit_tape(tape, name, dataclasses.replace(settings, tolerance=tolerance))
+
+    return select(tape, fit_model, settings.named()) if model == "auto" else fit_model(tape, model)
 
 
 @float64

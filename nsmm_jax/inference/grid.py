@@ -37,6 +37,11 @@ class Grid(NamedTuple):
         """[point, axis], in the order of the flattened weights."""
         return np.array(np.meshgrid(*self.axes, indexing="ij")).reshape(len(self.axes), self.weights.size).T
 
+    def thinned(self) -> "Grid":
+        """Every other point of each axis, which is plenty for the size of an error."""
+        weights = self.weights[(slice(None, None, 2),) * self.weights.ndim]
+        return Grid([axis[::2] for axis in self.axes], weights / weights.sum(), self.log_evidence)
+
     def normal(self) -> Peak:
         return weighted_normal(self.points(), self.weights.ravel())
 

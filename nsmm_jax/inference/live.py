@@ -12,8 +12,9 @@ from nsmm_jax.inference.space import Space
 from nsmm_jax.inference.values import mixable, value_table
 from nsmm_jax.lattice.course import LOW_PRICE, Course
 from nsmm_jax.lattice.guide import unseen
-from nsmm_jax.lattice.passes import NODES, Batch, batches
+from nsmm_jax.lattice.passes import Batch, batches
 from nsmm_jax.lattice.paths import filtered, resized
+from nsmm_jax.lattice.pieces import NODES
 from nsmm_jax.lattice.readings import Reading
 from nsmm_jax.lattice.scan import no_belief
 from nsmm_jax.lattice.step import Belief, Layout

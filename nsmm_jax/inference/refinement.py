@@ -12,6 +12,7 @@ from nsmm_jax.inference.posterior import (
     MARGINAL_POINTS,
     Accuracy,
     Posterior,
+    average,
     matched,
     resample,
     weighted_normal,
@@ -23,7 +24,7 @@ from nsmm_jax.lattice.readings import Reading
 
 MOST_PARAMETERS = 3
 BOX_SDS = 6.0
-LEAST_HALF_WIDTH = 0.08  # in coordinates; leaves room for the climb's error on a long tape
+LEAST_HALF_WIDTH = 0.055  # in coordinates; leaves room for the climb's error on a long tape
 SKEWED_SD = 0.06  # above this, the normal approximation cannot be trusted to size the box
 HOPELESS_SD = 1.5  # above this, no one plan of windows serves the box
 EDGE_DEPTH = 13.0
@@ -142,10 +143,11 @@ def _assess(surface: Surface, upto: int, box: np.ndarray) -> tuple[Settled, dict
     """
     gains = surface.gains(surface.sums[:, upto, LOG_LIKELIHOOD])
     grid = integrate(surface, total(gains.values()), box)
-    bases, lattice = surface.bases(grid.axes), int(surface.levels[0])
+    thinned = grid.thinned()
+    bases, lattice = surface.bases(thinned.axes), int(surface.levels[0])
 
     def size(gain: np.ndarray) -> float:
-        return float(grid.moments(contract(gain, bases))[1])
+        return float(thinned.moments(contract(gain, bases))[1])
 
     def from_lattice(level: int) -> float:
         return size(total(gain for index, gain in gains.items() if index[0] == level))
@@ -173,10 +175,10 @@ def _posterior(settled: Settled) -> Posterior:
     space, passes = surface.problem.space, surface.problem.passes
     points, weights = grid.points(), grid.weights.ravel()
     normal = grid.normal()
-    table = surface.table(surface.sums)
+    influence = surface.table(np.eye(len(surface.rows)))
 
     def binned_at(point: np.ndarray) -> np.ndarray:
-        running = contract(table, surface.bases(point[:, None])).reshape(table.shape[-2:])
+        running = average(surface.sums, contract(influence, surface.bases(point[:, None])).ravel())
         return np.diff(running, axis=0, prepend=0)
 
     slopes = [
@@ -191,7 +193,9 @@ def _posterior(settled: Settled) -> Posterior:
         coordinates, density = grid.smooth_marginal(axis, MARGINAL_POINTS)
         marginals[axis] = space.values(coordinates, axis), density / space.slope(coordinates, axis)
     mean, sd = grid.moments(space.values(points).reshape(*grid.weights.shape, len(space)))
-    reading_mean, reading_sd = grid.moments(contract(table[..., -1, :], surface.bases(grid.axes)))
+    reading_mean, reading_sd = grid.moments(
+        contract(surface.table(surface.sums[:, -1]), surface.bases(grid.axes))
+    )
     return Posterior(
         mean=mean,
         sd=sd,
@@ -203,7 +207,7 @@ def _posterior(settled: Settled) -> Posterior:
         reading_sd=reading_sd,
         ends=passes.ends,
         binned=binned_at(normal.point),
-        slopes=np.reshape(slopes, (len(space), *table.shape[-2:])),
+        slopes=np.reshape(slopes, (len(space), *surface.sums.shape[1:])),
         accuracy=Accuracy(
             cell=surface.cell / 2 ** int(surface.levels[0]),
             nodes=len(surface.rows),

@@ -1,6 +1,6 @@
 """The parameters' posterior as trades arrive."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ import pandas as pd
 from nsmm_jax.inference.climb import Peak
 from nsmm_jax.inference.grid import integrate, spills
 from nsmm_jax.inference.importance import Importance
-from nsmm_jax.inference.posterior import Posterior, average, weighted_normal
+from nsmm_jax.inference.posterior import Posterior, weighted_normal
 from nsmm_jax.inference.problem import Problem
 from nsmm_jax.inference.refinement import LOG_LIKELIHOOD, MOST_PARAMETERS, enclosing_box, settle, surface_over
 from nsmm_jax.inference.scattered import evaluate_scattered, extrapolated
@@ -19,13 +19,14 @@ from nsmm_jax.models.base import Trades
 FEWEST_TRADES = 20
 TOLERANCE = 0.25  # in posterior standard deviations
 TIER = 4  # one surface serves from a quarter of its trades to all of them
-CHECKPOINTS, CHECKED_EVERY = 25, 6  # in each tier, and how often the numerical error is measured
+CHECKPOINTS, FEWEST_CHECKPOINTS = 40, 7  # in the last tier, and in any; each earlier tier has half as many
+CHECKED_EVERY = 4  # checkpoints from one measure of the numerical error to the next
 DRIFT = 0.2  # room, in coordinates, for the estimates to move within a tier
 LONGEST_SAMPLED = 500  # shorter prefixes have posteriors too wide to interpolate over safely
-ROUND, MOST_ROUNDS = 256, 8
+ROUND, MOST_ROUNDS = 128, 12
 
-Weighted = tuple[np.ndarray, np.ndarray]  # points and their weights
 Estimate = tuple[int, np.ndarray, np.ndarray]  # trades, means, standard deviations
+Tier = Generator[Estimate, None, Peak]  # from the latest checkpoint back, and then the earliest's posterior
 
 
 def running_estimates(space: Space, trades: Trades, posterior: Posterior) -> pd.DataFrame:
@@ -53,39 +54,42 @@ def _from_refits(space: Space, trades: Trades, posterior: Posterior) -> Iterator
 
 def _from_tiers(space: Space, trades: Trades, posterior: Posterior) -> Iterator[Estimate]:
     """The filter yields the likelihood of every prefix at once, so one set of nodes serves many."""
-    seen, peak = len(trades["price"]), posterior.normal
+    seen, peak, count = len(trades["price"]), posterior.normal, CHECKPOINTS
     while seen > FEWEST_TRADES and len(space):
         problem = Problem(space, _first(trades, seen), Peak(peak.point, peak.covariance * TIER))
-        marks, ends = np.linspace(seen, max(seen / TIER, FEWEST_TRADES), CHECKPOINTS), problem.passes.ends
+        marks, ends = np.linspace(seen, max(seen / TIER, FEWEST_TRADES), count), problem.passes.ends
         checkpoints = np.unique(np.searchsorted(ends, marks))[::-1]
-        method = _interpolated if seen > LONGEST_SAMPLED else _sampled
-        for checkpoint, (points, weights) in zip(
-            checkpoints, method(problem, peak, checkpoints), strict=True
-        ):
-            values = space.values(points)
-            mean = average(values, weights)
-            yield int(ends[checkpoint]), mean, np.sqrt(average(np.square(values - mean), weights))
+        peak = yield from (_interpolated if seen > LONGEST_SAMPLED else _sampled)(problem, peak, checkpoints)
         if marks[-1] <= FEWEST_TRADES or ends[checkpoints[-1]] == seen:
             return
-        seen, peak = int(ends[checkpoints[-1]]), weighted_normal(points, weights)
+        seen, count = int(ends[checkpoints[-1]]), max(count // 2, FEWEST_CHECKPOINTS)
 
 
-def _interpolated(problem: Problem, peak: Peak, checkpoints: np.ndarray) -> Iterator[Weighted]:
+def _estimate(problem: Problem, checkpoint: int, points: np.ndarray, weights: np.ndarray) -> Estimate:
+    """From `points` [point, axis], with `weights` for each axis or one column for all."""
+    values = problem.space.values(points)
+    mean = np.sum(values * weights, axis=0)
+    sd = np.sqrt(np.sum(np.square(values - mean) * weights, axis=0))
+    return int(problem.passes.ends[checkpoint]), mean, sd
+
+
+def _interpolated(problem: Problem, peak: Peak, checkpoints: np.ndarray) -> Tier:
     box = enclosing_box(problem, peak)
     halves = np.abs(box - peak.point[:, None])
     halves += np.minimum((np.sqrt(TIER) - 1) * halves + DRIFT, 1.5)
     surface = surface_over(problem, peak.point[:, None] + halves * np.array([-1, 1]), problem.coarse_cell())
-    table = surface.table(surface.sums[..., LOG_LIKELIHOOD])
+    table = surface.table(surface.sums[:, checkpoints, LOG_LIKELIHOOD])
     for number, checkpoint in enumerate(checkpoints):
-        grid = integrate(surface, table[..., checkpoint], box)
-        if number % CHECKED_EVERY == 0 or spills(surface, grid).any():
+        grid = integrate(surface, table[..., number], box)
+        if number % CHECKED_EVERY == 0 or checkpoint == checkpoints[-1] or spills(surface, grid).any():
             surface, grid, *_ = settle(surface, checkpoint, grid.box, TOLERANCE, shrink=False)
-            table = surface.table(surface.sums[..., LOG_LIKELIHOOD])
-        box = grid.box
-        yield grid.points(), grid.weights.ravel()
+            table = surface.table(surface.sums[:, checkpoints, LOG_LIKELIHOOD])
+        box, marginals = grid.box, [grid.marginal(axis) for axis in range(len(box))]
+        yield _estimate(problem, checkpoint, np.transpose(grid.axes), np.transpose(marginals))
+    return grid.normal()
 
 
-def _sampled(problem: Problem, peak: Peak, checkpoints: np.ndarray) -> Iterator[Weighted]:
+def _sampled(problem: Problem, peak: Peak, checkpoints: np.ndarray) -> Tier:
     def evaluate(points: np.ndarray) -> np.ndarray:
         return extrapolated(evaluate_scattered(problem, points, 0)).cumsum(axis=1)
 
@@ -94,4 +98,6 @@ def _sampled(problem: Problem, peak: Peak, checkpoints: np.ndarray) -> Iterator[
     for checkpoint in checkpoints:
         while sample.cloud(checkpoint).effective < TOLERANCE**-2 * 4 and len(sample.rounds) < MOST_ROUNDS:
             sample.adapt(ROUND, checkpoint)
-        yield sample.cloud(checkpoint)[:2]
+        cloud = sample.cloud(checkpoint)
+        yield _estimate(problem, checkpoint, cloud.points, cloud.weights[:, None])
+    return weighted_normal(cloud.points, cloud.weights)

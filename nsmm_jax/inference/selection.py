@@ -5,6 +5,7 @@ is fitted to the whole tape.
 """
 
 import dataclasses
+import functools
 from collections.abc import Callable, Collection
 
 import numpy as np
@@ -20,7 +21,9 @@ SAMPLE_PIECES, PIECE = 8, 192
 DECISIVE = 30.0  # a log Bayes factor on the sample
 WEAK = 3.0
 
-FitModel = Callable[[Tape, str], Fit]
+ROUGH = 1.0  # a tolerance that leaves the log evidence right to a few units
+
+FitModel = Callable[..., Fit]  # of a tape and a name, and optionally a tolerance
 
 
 def select(tape: Tape, fit_model: FitModel, named: Collection[str] = ()) -> Fit:
@@ -30,7 +33,7 @@ def select(tape: Tape, fit_model: FitModel, named: Collection[str] = ()) -> Fit:
         return _because(fit_model(tape, names[0]), f"only it has {', '.join(named)}")
     fits = []
     if len(tape) > 3 * SAMPLE_PIECES * PIECE and (sample := _sample(tape)).seconds.any():
-        first, *others = _ranked(sample, fit_model, names)
+        first, *others = _ranked(sample, functools.partial(fit_model, tolerance=ROUGH), names)
         if others and first.log_evidence - others[0].log_evidence > DECISIVE:
             fits = [fit_model(tape, first.model.name)]
             # Jumps or bad prints that the sample missed could still turn the verdict.

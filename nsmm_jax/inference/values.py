@@ -11,8 +11,9 @@ from nsmm_jax.inference.posterior import Posterior, matched
 from nsmm_jax.inference.problem import Problem
 from nsmm_jax.inference.space import Space
 from nsmm_jax.lattice.course import Span
-from nsmm_jax.lattice.passes import NODES, Batch, batches
+from nsmm_jax.lattice.passes import Batch, batches
 from nsmm_jax.lattice.paths import distributions, smooth_run
+from nsmm_jax.lattice.pieces import NODES
 from nsmm_jax.lattice.readings import Reading
 from nsmm_jax.models.base import Trades
 from nsmm_jax.runtime.threads import run_in_threads
@@ -20,6 +21,7 @@ from nsmm_jax.runtime.threads import run_in_threads
 # Up to this many trades the posterior is too skewed for one batch of nodes to stand for it.
 SHORT_TAPE = 2000
 SHORT_TAPE_BATCHES = 8
+MOST_HALVINGS = 3
 
 
 def representatives(space: Space, posterior: Posterior) -> np.ndarray:
@@ -39,21 +41,29 @@ class Paths:
         points = representatives(space, posterior)
         problem = Problem(space, trades, posterior.normal)
         problem.evaluate([(points, 2 * self.cell)])  # lets the probe widen the windows
-        self.course = problem.passes.course
-        layout = self.course.layout(self.cell)
-        self.batches = [
-            Batch(layout, params, self.cell) for params in batches(space.model, space.params(points))
-        ]
+        self.course, self.params = problem.passes.course, batches(space.model, space.params(points))
 
     def values(self) -> pd.DataFrame:
-        sums = np.zeros((len(self.batches), 2, 3, len(self.tape)))
+        """A burst of trades can pin the value inside one cell. On a short tape, cells are then halved."""
+        for halvings in range(1 + MOST_HALVINGS * (len(self.tape) <= SHORT_TAPE)):
+            cell = self.cell / 2**halvings
+            table = self._values(self._batches(cell))
+            if table["smoothed_sd"].min() > cell * self.tape.tick or not self.course.fits(cell / 2):
+                break
+        return table
+
+    def _batches(self, cell: float) -> list[Batch]:
+        return [Batch(self.course.layout(cell), params, cell) for params in self.params]
+
+    def _values(self, each_batch: list[Batch]) -> pd.DataFrame:
+        sums = np.zeros((len(each_batch), 2, 3, len(self.tape)))
 
         def smooth(run: Span, b: int) -> Iterator[None]:
             def keep(span: Span, *readings: np.ndarray) -> None:
                 for side, rows in zip(sums[b], readings, strict=True):
                     side[:, slice(*span)] = mixable(Reading(*rows)).mean(axis=-1)
 
-            return smooth_run(self.course, self.batches[b], run, keep)
+            return smooth_run(self.course, each_batch[b], run, keep)
 
         run_in_threads((smooth(run, b) for run in self.course.runs for b in range(len(sums))), "Smoothing")
         filtered, smoothed = sums.mean(axis=0)
@@ -69,7 +79,7 @@ class Paths:
 
     def distributions(self, trades: Sequence[int]) -> pd.DataFrame:
         rows = []
-        each_batch = [distributions(self.course, batch, trades) for batch in self.batches]
+        each_batch = [distributions(self.course, batch, trades) for batch in self._batches(self.cell)]
         for trade, *laws in zip(trades, *each_batch, strict=True):
             probability = np.mean([law for _, law in laws], axis=(0, 2))
             value = ((laws[0][0] + np.arange(len(probability)) + 0.5) * self.cell - 0.5) * self.tape.tick

@@ -34,15 +34,21 @@ def empty_taps(anchors: int, capacity: int, nodes: int) -> Array:
     return jnp.zeros((anchors, 2 * capacity + GROUP, nodes))
 
 
+def longest_step(groups: Array, probe_reach: Array, nodes: int) -> Array:
+    """[node]: the kernel is cut off at this many cells."""
+    half = groups * (GROUP // 2)
+    return jnp.minimum(half, jnp.where(is_probe(nodes), probe_reach, half))
+
+
 def fill_band(
     taps: Array, kernel: Kernel, groups: Array, probe_reach: Array, source: Window, target: Window
 ) -> Band:
     """The middle `groups` of the kernel's taps, or as many of them as join the two windows."""
     shift, half = target.origin - source.origin, groups * (GROUP // 2)
+    longest = longest_step(groups, probe_reach, taps.shape[-1])
     first = jnp.maximum(shift - half + 1, 1 - target.chunks * CHUNK)
     last = jnp.minimum(shift + half - 1, source.chunks * CHUNK - 1)
     groups = jnp.minimum(groups, lax.div(jnp.maximum(last - first + GROUP, 0), GROUP))
-    longest = jnp.minimum(half, jnp.where(is_probe(taps.shape[-1]), probe_reach, half))
     kernel = Kernel(*(part[:, None] for part in kernel))
 
     def fill(group: Array, taps: Array) -> Array:

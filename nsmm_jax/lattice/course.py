@@ -45,7 +45,8 @@ class Course:
         self.runs = independent_runs(trades["opens"])
         self.slack = np.ones(self.size, np.float32)
         self.anchors = 2 if plan.level.min() < LOW_PRICE else 1
-        self._blocks: dict[Span, Block] = {}
+        self._widest_planned = self._widest = float(cells_wanted(plan, 1.0).max())  # in ticks
+        self._blocks: dict[tuple[int, int, bool], Block] = {}
 
     @classmethod
     def planned(cls, model: Model, trades: Trades, guides: Params) -> "Course":
@@ -80,20 +81,31 @@ class Course:
         """Make margins and kernels at least `slack` times the plan's."""
         rows = slice(max(span[0], 0), span[1])
         self.slack[rows] = np.maximum(self.slack[rows], slack)
-        self._blocks = {}
+        self._widest = max(self._widest, float(cells_wanted(self.plan_at(rows), 1.0).max()))
+        self._blocks = {
+            key: kept for key, kept in self._blocks.items() if key[1] <= span[0] or key[0] >= span[1]
+        }
 
     def plan_for(self, start: int, stop: int) -> Plan:
-        plan, slack = Plan(*(field[start:stop] for field in self.plan)), self.slack[start:stop]
+        return self.plan_at(slice(start, stop))
+
+    def plan_at(self, rows: slice | np.ndarray) -> Plan:
+        plan, slack = Plan(*(field[rows] for field in self.plan)), self.slack[rows]
         return plan._replace(margin=plan.margin * slack, reach=plan.reach * slack)
 
-    def block(self, start: int, stop: int) -> Block:
-        block = self._blocks.get((start, stop))
+    def block(self, start: int, stop: int, opening: bool = False) -> Block:
+        """With `opening`, the first trade is taken to open a day."""
+        block = self._blocks.get((start, stop, opening))
         if block is None:
-            arrays = padded(self.trades, start, stop), padded(self.plan_for(start, stop), 0, stop - start)
-            trades, plan = jax.device_put(arrays)
+            trades, plan = (
+                padded(self.trades, start, stop),
+                padded(self.plan_for(start, stop), 0, stop - start),
+            )
+            trades["opens"] = np.append(opening or trades["opens"][0], trades["opens"][1:])
+            trades, plan = jax.device_put((trades, plan))
             block = Block(trades, plan, stop - start)
             # Keep a few dozen on the device: a long tape must not be held twice.
-            self._blocks = {(start, stop): block} | (self._blocks if len(self._blocks) < 64 else {})
+            self._blocks = {(start, stop, opening): block} | (self._blocks if len(self._blocks) < 64 else {})
         return block
 
     def layout(self, cell: float) -> Layout:
@@ -101,17 +113,18 @@ class Course:
 
     def capacity(self, cell: float) -> int:
         """The smallest that holds every window. The largest cuts rare wider ones short."""
-        planned = np.asarray(cells_wanted(self.plan, cell))
-        if planned.max() > CAPACITIES[-1] and np.mean(planned > CAPACITIES[-1]) > 0.05:
+        room = CAPACITIES[-1] * cell
+        if self._widest_planned > room and (ticks := np.quantile(cells_wanted(self.plan, 1.0), 0.95)) > room:
             raise TooFine(
-                "The tick is too fine for a lattice: the value is uncertain over some "
-                f"{np.quantile(planned, 0.95) * cell:,.0f} ticks, and a window holds "
-                f"{CAPACITIES[-1] * cell:,.0f}. Round the prices to a coarser tick, about the size of a "
+                f"The tick is too fine for a lattice: the value is uncertain over some {ticks:,.0f} ticks, "
+                f"and a window holds {room:,.0f}. Round the prices to a coarser tick, about the size of a "
                 "typical price change."
             )
-        # Slack that does not fit is dropped, unless the plan alone takes up half of the room.
-        widest = min(2 * planned.max(), (planned + 2 * self.plan.margin * (self.slack - 1) / cell).max())
-        return CAPACITIES[0] if widest <= CAPACITIES[0] else CAPACITIES[-1]
+        return CAPACITIES[0] if self.fits(cell) else CAPACITIES[-1]
+
+    def fits(self, cell: float) -> bool:
+        """In the usual capacity. Slack is dropped to fit, unless the plan alone takes up half of the room."""
+        return min(2 * self._widest_planned, self._widest) <= CAPACITIES[0] * cell
 
 
 def independent_runs(opens: np.ndarray) -> list[Span]:

@@ -62,7 +62,7 @@ def look_ahead(
 ) -> tuple[Guide, Plan]:
     """Plans for the first `count` trades. Without `hindsight`, none depends on a later trade."""
 
-    def step(index: Array, carry: tuple[Guide, Plan]) -> tuple[Guide, Plan]:
+    def step(index: Array, carry: tuple[Guide, Array]) -> tuple[Guide, Array]:
         before, plans = carry
         trade = row(trades, index)
         price, opens = trade["price"], trade["opens"]
@@ -85,11 +85,13 @@ def look_ahead(
             reach=jnp.where(moved > 0, DEPTH * jnp.sqrt(moved) + pull, 0.0).max(),
             level=(jnp.where(opens, later, before.mean)[0] + later[0]) / 2,
         )
-        return after, with_row(plans, plan, index)
+        # One array: XLA will not make one kernel of a loop that writes to several side by side.
+        return after, with_row(plans, jnp.stack(plan), index)
 
-    return lax.fori_loop(
-        0, count, step, (earlier, Plan(*[jnp.ones(len(trades["price"]))] * len(Plan._fields)))
+    last, plans = lax.fori_loop(
+        0, count, step, (earlier, jnp.ones((len(trades["price"]), len(Plan._fields))))
     )
+    return last, Plan(*plans.T)
 
 
 def _observe(predicted: Guide, price: Array, noise: Array) -> Guide:

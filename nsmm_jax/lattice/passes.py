@@ -1,20 +1,18 @@
 """The filter over a whole course, for many parameter nodes, on all cores."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
-from nsmm_jax.lattice.course import BLOCK, Course, Span, cut, tabulated
+from nsmm_jax.lattice.course import Course, Span, tabulated
+from nsmm_jax.lattice.pieces import NODES, OVERLAP, Job, Sheet, even_seams
 from nsmm_jax.lattice.readings import Reading
-from nsmm_jax.lattice.scan import ROWS, STRETCH, filter_block, no_belief
+from nsmm_jax.lattice.scan import STRETCH
 from nsmm_jax.lattice.step import Layout
 from nsmm_jax.models.base import Model, Params
-from nsmm_jax.runtime.native import WIDE_VECTORS
-from nsmm_jax.runtime.threads import run_in_threads
 
-NODES = 7  # with the probe, 8 float64s fill the widest vector register
 # Log-likelihood that the probe may lose in a stretch. The full window loses some 100 times less.
 PROBE_TOLERANCE = 0.03
 HEAVY_TAILED_TOLERANCE = 1.0
@@ -22,8 +20,6 @@ WIDENING, MOST_SLACK = 2.0, 16.0
 # A node this far below the best in log-likelihood has no weight, so its window does not matter.
 IRRELEVANT = 25.0
 MOST_BINS = 256
-
-run_block = jax.jit(filter_block, static_argnums=0, compiler_options=WIDE_VECTORS)
 
 
 class Query(NamedTuple):
@@ -45,19 +41,6 @@ def batches(model: Model, params: Params, size: int = NODES) -> list[Params]:
     return [tabulated(model, {name: values[pick] for name, values in params.items()}) for pick in picks]
 
 
-class Job(NamedTuple):
-    """One batch of a query."""
-
-    query: int
-    params: Params
-    cell: float
-    nodes: int
-
-    @property
-    def probes(self) -> bool:
-        return self.nodes <= NODES
-
-
 def _jobs(model: Model, queries: Sequence[Query]) -> Iterator[Job]:
     """A batch does without its probe if that saves a pass of the filter in a small query."""
     for number, (params, cell) in enumerate(queries):
@@ -70,91 +53,69 @@ def _jobs(model: Model, queries: Sequence[Query]) -> Iterator[Job]:
 class Passes:
     """Sums of the filter's readings over bins of consecutive trades, which end at `ends`.
 
-    Wherever the probe loses likelihood, the course is widened and that run is filtered again.
+    Wherever the probe loses likelihood, the course is widened and that piece is filtered again.
     """
 
     def __init__(self, course: Course, least_bins: int = 24, most_bins: int = MOST_BINS) -> None:
         self.course = course
-        self.by_trade = course.size < least_bins * STRETCH
-        self.row_size = 1 if self.by_trade else STRETCH
-        self.bin_rows = -(-course.size // (self.row_size * max(most_bins, least_bins)))
-        self.spans = [list(cut(run, ROWS if self.by_trade else BLOCK)) for run in course.runs]
-        bins = [cut(span, self.row_size * self.bin_rows) for run in self.spans for span in run]
-        self.ends = np.array([stop for span in bins for _, stop in span])
+        self.row_size = 1 if course.size < least_bins * STRETCH else STRETCH
+        bin_size = self.row_size * -(-course.size // (self.row_size * max(most_bins, least_bins)))
+        self.ends = np.append(np.arange(bin_size, course.size, bin_size), course.size)
+        self.seams = even_seams(course.size if self.row_size > 1 else 0)
         self.window_loss = 0.0  # the most that a probe still lost over the whole course
         self.best: dict[float, float] = {}  # the highest log-likelihood seen on each lattice
         self.yardstick = -np.inf  # one known from elsewhere
 
     def __call__(self, queries: Sequence[Query]) -> list[np.ndarray]:
         """[node, bin, field of Reading] for each query."""
-        jobs, runs = list(_jobs(self.course.model, queries)), range(len(self.spans))
-        results: dict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = {}
-        pending = list(runs)
+        jobs = list(_jobs(self.course.model, queries))
+        sheet, pending = Sheet(self.course, jobs, self.row_size), [(0, self.course.size)]
         while pending:
-            results |= self._filter(jobs, pending)
-            sums = [np.concatenate([results[run, j][0] for run in runs], 1).T for j in range(len(jobs))]
-            probed = self._probed(jobs, sums)
-            losses = {run: np.max([results[run, j][1] for j in probed], axis=0) for run in pending if probed}
-            pending = [run for run, loss in losses.items() if self._widen(run, loss)]
-        for j in probed:
-            log_likelihood = named(sums[j]).log_likelihood.sum(axis=1)
-            self.window_loss = max(self.window_loss, abs(float(log_likelihood[0] - log_likelihood[-1])))
+            sheet.fill(self._pieces_over(pending))
+            probed = self._probed(jobs, sheet.rows[:, 0].sum(axis=1))
+            lost = sheet.rows[probed, 0, :, 0] - sheet.rows[probed, 0, :, -1]
+            torn = sheet.torn(self.seams, probed)
+            pending = self._widen(np.abs(lost).max(axis=0, initial=0)) + [(at, at) for at in self.seams[torn]]
+            self.seams = self.seams[~torn]
+        self.window_loss = float(np.abs(lost.sum(axis=1)).max(initial=self.window_loss))
+        sums = np.add.reduceat(sheet.rows, np.append(0, self.ends[:-1]) // self.row_size, axis=2)
         return [
             np.concatenate(
-                [its[: job.nodes] for job, its in zip(jobs, sums, strict=True) if job.query == number]
+                [its.T[: job.nodes] for job, its in zip(jobs, sums, strict=True) if job.query == number]
             )
             for number in range(len(queries))
         ]
 
-    def _filter(
-        self, jobs: list[Job], runs: list[int]
-    ) -> dict[tuple[int, int], tuple[np.ndarray, np.ndarray]]:
-        """Binned readings and the probe's loss in each row, by run and job."""
-        layouts, results = {cell: self.course.layout(cell) for cell in {job.cell for job in jobs}}, {}
+    def _pieces_over(self, spans: Sequence[Span]) -> list[Span]:
+        edges = np.concatenate([[0], self.seams, [self.course.size]])
+        starts, stops = np.transpose(spans)
+        begun = np.searchsorted(np.sort(starts), edges[1:])
+        ended = np.searchsorted(np.sort(stops), edges[:-1] - OVERLAP, side="right")
+        return [piece for piece, hit in zip(pairwise(edges.tolist()), begun > ended, strict=True) if hit]
 
-        def filter_run(run: int, j: int) -> Iterator[None]:
-            job, layout = jobs[j], layouts[jobs[j].cell]
-            belief, sums, losses = no_belief(layout, NODES + 1), [], []
-            for start, stop in self.spans[run]:
-                block = self.course.block(start, stop)._replace(probes=job.probes)
-                belief, rows = run_block(layout, job.params, job.cell, block, belief, self.by_trade)
-                rows = np.asarray(rows)[:, : -(-(stop - start) // self.row_size)]
-                sums.append(np.add.reduceat(rows, np.arange(0, rows.shape[1], self.bin_rows), axis=1))
-                losses.append(np.abs(rows[0, :, 0] - rows[0, :, -1]))
-                yield
-            results[run, j] = np.concatenate(sums, axis=1), np.concatenate(losses)
-
-        # The longest first, so that the cores finish together.
-        runs = sorted(runs, key=lambda run: self.course.runs[run][0] - self.course.runs[run][1])
-        finest_first = sorted(range(len(jobs)), key=lambda j: jobs[j].cell)
-        steps = len(jobs) * sum(len(self.spans[run]) for run in runs)
-        run_in_threads([filter_run(run, j) for run in runs for j in finest_first], "Filtering", steps)
-        return results
-
-    def _probed(self, jobs: list[Job], sums: list[np.ndarray]) -> list[int]:
+    def _probed(self, jobs: list[Job], totals: np.ndarray) -> list[int]:
         """The jobs whose probe stands at a node that matters."""
-        totals = [named(its).log_likelihood.sum(axis=1) for its in sums]
         for job, total in zip(jobs, totals, strict=True):
             self.best[job.cell] = max(self.best.get(job.cell, self.yardstick), float(total.max()))
         return [
-            j for j, job in enumerate(jobs) if job.probes and totals[j][0] > self.best[job.cell] - IRRELEVANT
+            j for j, job in enumerate(jobs) if job.probes and totals[j, 0] > self.best[job.cell] - IRRELEVANT
         ]
 
-    def _widen(self, run: int, loss: np.ndarray) -> bool:
-        """Widen before and around each row where the probe lost too much. False if nothing changed."""
-        course, (first, last) = self.course, self.course.runs[run]
+    def _widen(self, loss: np.ndarray) -> list[Span]:
+        """Widen before and around each row where the probe lost too much, and say where."""
+        course = self.course
         most = HEAVY_TAILED_TOLERANCE if course.model.heavy_tailed else PROBE_TOLERANCE
-        starts = np.unique(np.flatnonzero(loss > most) * self.row_size // STRETCH) * STRETCH + first
+        starts = np.unique(np.flatnonzero(loss > most) * self.row_size // STRETCH) * STRETCH
         wanted = [(start, WIDENING * course.slack[start : start + STRETCH].min()) for start in starts]
-        spans: list[tuple[Span, float]] = [
+        spans = {
             # Mass that is cut off now shows as a loss later.
-            ((max(first, start - int(STRETCH * slack)), min(last, start + STRETCH)), slack)
+            (max(0, start - int(STRETCH * slack)), start + STRETCH): slack
             for start, slack in wanted
             if slack <= MOST_SLACK
-        ]
-        for span, slack in spans:
+        }
+        for span, slack in spans.items():
             course.widen(span, slack)
-        return bool(spans)
+        return list(spans)
 
 
 def named(sums: np.ndarray) -> Reading:

@@ -9,7 +9,8 @@ import numpy as np
 
 from nsmm_jax.lattice.convolution import PAD
 from nsmm_jax.lattice.course import BLOCK, Course, Span, cut
-from nsmm_jax.lattice.passes import NODES, Batch, run_block
+from nsmm_jax.lattice.passes import Batch
+from nsmm_jax.lattice.pieces import NODES, run_block
 from nsmm_jax.lattice.scan import ROWS, no_belief
 from nsmm_jax.lattice.smoother import HISTORY, SMOOTHED_ROWS, no_message, smooth_block
 from nsmm_jax.lattice.step import Belief, Layout

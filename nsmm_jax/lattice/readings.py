@@ -1,6 +1,7 @@
 """What is read off the value's law at a trade."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -36,16 +37,6 @@ def no_moments(nodes: int) -> Moments:
     return Moments(*[jnp.zeros(nodes)] * len(Moments._fields))
 
 
-def add_moments(
-    moments: Moments, model: Model, params: Params, trade: Trades, value: Array, mass: Array
-) -> Moments:
-    """`moments` with one chunk's `mass` [regime, value, node] added."""
-    offset = (value - trade["price"])[:, None]
-    cost = model.cost(params, trade, value)
-    factors: tuple[ArrayLike, ...] = (1.0, offset, offset * offset, cost)
-    return Moments(*(before + add_up(mass, factor) for before, factor in zip(moments, factors, strict=True)))
-
-
 def add_up(mass: Array, factor: ArrayLike = 1.0) -> Array:
     """Σ mass × factor over regimes and values, written out: `sum` would not use vector instructions."""
     factor = jnp.broadcast_to(factor, (*mass.shape[:2], jnp.atleast_1d(factor).shape[-1]))
@@ -55,6 +46,22 @@ def add_up(mass: Array, factor: ArrayLike = 1.0) -> Array:
         for regime, i in np.ndindex(mass.shape[:2])
     ]
     return functools.reduce(jnp.add, (sum(terms[start + 4 :: 4], terms[start]) for start in range(4)))[0, 0]
+
+
+def add_moments(
+    moments: Moments,
+    model: Model,
+    params: Params,
+    trade: Trades,
+    value: Array,
+    mass: Array,
+    add: Callable[..., Array] = add_up,
+) -> Moments:
+    """`moments` with one chunk's `mass` [regime, value, node] added."""
+    offset = (value - trade["price"])[:, None]
+    cost = model.cost(params, trade, value)
+    factors: tuple[ArrayLike, ...] = (1.0, offset, offset * offset, cost)
+    return Moments(*(before + add(mass, factor) for before, factor in zip(moments, factors, strict=True)))
 
 
 def reading(moments: Moments, log_likelihood: Array, lost: Array) -> Reading:

@@ -21,7 +21,7 @@ from dataclasses import dataclass
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.nn import sigmoid
 from jax.scipy.special import logit
 from numpyro.distributions import Beta, LogNormal, Normal
@@ -187,6 +187,8 @@ class BidAsk(Model):
         beyond, plain, coarse = (markup.survival(distance - grid) for grid in (0, 1, self.round_step))
         quote = (1 - params["round_share"]) * (plain - beyond) + trade["on_round"] * (coarse - beyond)
         middle = trade["at_midpoint"] * laws.midpoint_probability(distance, trade["midpoint_reach"])
+        # Without this, the compiler works both out again for each pair of regimes, a number at a time.
+        quote, middle = lax.optimization_barrier((quote, middle))
         # One broadcast sum: stacking the four entries would take five times as long.
         by_side = jnp.where(SIDE[:, None] * above >= 0, quote, 0.0)
         return trade["orders"][:, :, None] * by_side + trade["stays"][:, :, None] + SAME[..., None] * middle

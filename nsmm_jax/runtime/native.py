@@ -11,8 +11,12 @@ import numpy as np
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
-# For the outermost `jit` only. Processors without AVX-512 ignore it.
-WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
+# For the outermost `jit` only.
+WIDE_VECTORS = {
+    "xla_cpu_prefer_vector_width": 512,  # processors without AVX-512 ignore it
+    # Our own threads fill the cores, and XLA makes no single kernel of code that it has shared among them.
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+}
 
 
 def as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:

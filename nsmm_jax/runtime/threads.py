@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from nsmm_jax.runtime.precision import float64
+import jax
+
+from nsmm_jax.runtime.precision import accelerator, float64
 from nsmm_jax.runtime.progress import progress, progress_bar
 
 T = TypeVar("T")
@@ -34,6 +36,14 @@ def map_in_threads(function: Callable[[T], R], items: Iterable[T], label: str | 
             return list(progress(pool.map(work, items), label, total=len(items)))
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def map_batches(function: Callable[[T], R], batches: Iterable[T], label: str | None = None) -> list[R]:
+    """For work that is batched under `vmap`: in turn on the user's accelerator, or else in threads."""
+    if not (device := accelerator()):
+        return map_in_threads(function, batches, label)
+    with jax.default_device(device):
+        return [function(batch) for batch in progress(list(batches), label)]
 
 
 def run_in_threads(

@@ -16,14 +16,16 @@ from jax import Array
 
 from nsmm_jax.runtime.errors import InputError, require_count
 from nsmm_jax.runtime.native import WIDE_VECTORS, row, with_row
+from nsmm_jax.runtime.precision import accelerator
 from nsmm_jax.runtime.progress import progress
-from nsmm_jax.runtime.threads import map_in_threads
+from nsmm_jax.runtime.threads import map_batches
 from nsmm_jax.volatility.noise import Draws, draw
 from nsmm_jax.volatility.state_space import Params, State, StateSpaceModel
 
 RESAMPLE_BELOW = 0.9  # of the particles, in effective sample size
 RUNS_TOGETHER = 4
 BLOCK_PARTICLE_DAYS = 2**22
+ACCELERATOR_PARTICLES = 2**21  # at once
 MOST_PARTICLES = 1_000_000
 MOST_PARTICLES_IN_ALL = 50_000_000
 MOST_DAYS_IN_ALL = 20_000_000
@@ -65,9 +67,11 @@ def run_filters(
     require_room(particles, runs)
     if runs * len(observations) > MOST_DAYS_IN_ALL:
         raise InputError(f"{runs:,} runs pass the limit of {MOST_DAYS_IN_ALL:,} days in all. Use fewer runs.")
-    width = RUNS_TOGETHER if runs > RUNS_TOGETHER else 1
+    width, work = RUNS_TOGETHER if runs > RUNS_TOGETHER else 1, BLOCK_PARTICLE_DAYS
+    if accelerator():
+        width, work = min(runs, max(ACCELERATOR_PARTICLES // particles, 1)), 256 * ACCELERATOR_PARTICLES
     groups = np.resize(np.arange(runs), (-(-runs // width), width))
-    block = int(np.clip(BLOCK_PARTICLE_DAYS // (particles * width), 1, 512))
+    block = int(np.clip(work // (particles * width), 1, 512))
     gap = np.full((block, *observations.shape[1:]), np.nan)
     series = np.concatenate([gap[:1], observations, gap]).astype(model.dtype)
 
@@ -82,9 +86,7 @@ def run_filters(
 
     running, blocks = [begin(group) for group in groups], []
     for start in progress(range(0, len(observations), block), label):
-        running, days = map(
-            list, zip(*map_in_threads(functools.partial(proceed, start), running), strict=True)
-        )
+        running, days = map(list, zip(*map_batches(functools.partial(proceed, start), running), strict=True))
         blocks.append(_joined(days, 0))
     results = _joined([cloud for cloud, *_ in running], 0), _joined(blocks, 1)
     return jax.tree.map(lambda part: part[:runs], results)

@@ -1,4 +1,3 @@
-import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -186,8 +185,8 @@ def test_the_payrolls_release_is_the_largest_news_in_real_quotes(real_data):
     assert (largest["kind"], f"{largest['time']:%m-%d %H:%M}") == ("news", "05-02 12:30")
 
 
-def test_windows_in_step_as_on_an_accelerator_give_the_same_answer(monkeypatch):
+def test_windows_in_step_as_on_an_accelerator_give_the_same_answer(monkeypatch, accelerator):
     expected = decompose(QUOTES).components
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     monkeypatch.setattr(pipeline, "analyse", batched(news.analyse))
-    pd.testing.assert_frame_equal(decompose(QUOTES).components, expected, rtol=0, atol=1e-12)
+    with accelerator():
+        pd.testing.assert_frame_equal(decompose(QUOTES).components, expected, rtol=0, atol=1e-12)

@@ -1,0 +1,139 @@
+"""A course cut into pieces that are filtered side by side, whether or not a day ends between them.
+
+The filter forgets. So each piece starts from a flat prior, OVERLAP trades early, and by its own first
+trade it should read what the piece before it read. Where it does not, the two are joined.
+"""
+
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from nsmm_jax.lattice.course import BLOCK, Course, Span, cut
+from nsmm_jax.lattice.lockstep import filter_pieces
+from nsmm_jax.lattice.readings import Reading
+from nsmm_jax.lattice.scan import ROWS, STRETCH, filter_block, no_belief
+from nsmm_jax.lattice.step import Layout
+from nsmm_jax.lattice.window import CHUNK, cells_wanted
+from nsmm_jax.models.base import Params
+from nsmm_jax.runtime.native import WIDE_VECTORS
+from nsmm_jax.runtime.precision import accelerator
+from nsmm_jax.runtime.progress import progress
+from nsmm_jax.runtime.threads import run_in_threads
+
+NODES = 7  # with the probe, 8 float64s fill the widest vector register
+OVERLAP = 4 * STRETCH
+SHORTEST, LONGEST = 2048, 4096  # trades in a piece, as a rule
+SEAM_TOLERANCE = 1e-3  # in log-likelihood and in ticks, summed over a stretch
+# An accelerator takes many short pieces at once. It leaves those with the widest windows to the cores.
+SHORT, LANES, FEWEST_LANES = 256, 512, 128
+LOCKSTEP_SHARE, WIDEST = 0.9, 256
+
+run_block = jax.jit(filter_block, static_argnums=0, compiler_options=WIDE_VECTORS)
+
+
+class Job(NamedTuple):
+    """One batch of parameter nodes, on one lattice."""
+
+    query: int
+    params: Params
+    cell: float
+    nodes: int
+
+    @property
+    def probes(self) -> bool:
+        return self.nodes <= NODES
+
+
+class Sheet:
+    """[job, field of Reading, row, node] readings, each row summed over `row_size` trades."""
+
+    def __init__(self, course: Course, jobs: Sequence[Job], row_size: int) -> None:
+        self.course, self.jobs, self.row_size = course, jobs, row_size
+        self.rows = np.empty((len(jobs), len(Reading._fields), -(-course.size // row_size), NODES + 1))
+        # [job, field, row] at the first node: what the piece that starts at a row read in the row before.
+        self.lead_in = np.empty(self.rows.shape[:-1])
+
+    def fill(self, pieces: Sequence[Span]) -> None:
+        """Filter `pieces` for every job."""
+        together = self._fill_in_lockstep(pieces) if accelerator() else set()
+        self._fill_on_cores([piece for piece in pieces if piece not in together])
+
+    def _fill_on_cores(self, pieces: Sequence[Span]) -> None:
+        layouts = {cell: self.course.layout(cell) for cell in {job.cell for job in self.jobs}}
+        by_trade = self.row_size == 1
+        blocks = functools.partial(cut, size=ROWS if by_trade else BLOCK)
+
+        def filter_piece(j: int, first: int, last: int) -> Iterator[None]:
+            job, early = self.jobs[j], max(first - OVERLAP, 0)
+            belief = no_belief(layouts[job.cell], NODES + 1)
+            for start, stop in blocks((early, last)):
+                block = self.course.block(start, stop, opening=start == early)._replace(probes=job.probes)
+                belief, rows = run_block(layouts[job.cell], job.params, job.cell, block, belief, by_trade)
+                rows = np.asarray(rows)[:, : -(-(stop - start) // self.row_size)]
+                if start < first:
+                    self.lead_in[j, :, first // STRETCH] = rows[:, OVERLAP // STRETCH - 1, 0]
+                    start, rows = first, rows[:, OVERLAP // STRETCH :]
+                self.rows[j, :, start // self.row_size :][:, : rows.shape[1]] = rows
+                yield
+
+        # The longest first, so that the cores finish together.
+        pieces = sorted(pieces, key=lambda piece: piece[0] - piece[1])
+        finest_first = sorted(range(len(self.jobs)), key=lambda j: self.jobs[j].cell)
+        steps = len(self.jobs) * sum(len(list(blocks(piece))) for piece in pieces)
+        run_in_threads(
+            [filter_piece(j, *piece) for piece in pieces for j in finest_first], "Filtering", steps
+        )
+
+    def _fill_in_lockstep(self, pieces: Sequence[Span]) -> set[Span]:
+        """Filter on the accelerator those pieces that it suits, and say which they were."""
+        course, finest = self.course, min(job.cell for job in self.jobs)
+        firsts = np.array(
+            [first for first, last in pieces if first >= OVERLAP and last - first == SHORT], int
+        )
+        trades = firsts[:, None] + np.arange(-OVERLAP, SHORT)
+        ticks = np.asarray(cells_wanted(course.plan_for(0, course.size), 1.0))[trades].max(axis=1)
+        usual = min(np.quantile(ticks, LOCKSTEP_SHARE), WIDEST * finest) if len(firsts) else 0.0
+        widths = {job.cell: CHUNK * math.ceil(usual / job.cell / CHUNK) for job in self.jobs}
+        trades = trades[ticks <= min(width * cell for cell, width in widths.items())]
+        if len(trades) < FEWEST_LANES:
+            return set()
+        for start, stop in progress(list(cut((0, len(trades)), LANES)), "Filtering"):
+            lanes = np.resize(trades[start:stop], (LANES, trades.shape[1]))
+            covariates = {name: column[lanes] for name, column in course.trades.items()}
+            covariates["opens"][:, 0] = True
+            arrays = jax.device_put((covariates, course.plan_at(lanes)), accelerator())
+            started = [
+                filter_pieces(
+                    Layout(course.model, widths[job.cell], course.anchors),
+                    job.params,
+                    job.cell,
+                    job.probes,
+                    *arrays,
+                )
+                for job in self.jobs
+            ]
+            at = lanes[: stop - start, OVERLAP::STRETCH] // STRETCH
+            for j, pending in enumerate(started):
+                rows = np.asarray(pending)[: stop - start].swapaxes(0, 1)
+                self.lead_in[j][:, at[:, 0]] = rows[:, :, OVERLAP // STRETCH - 1, 0]
+                self.rows[j][:, at] = rows[:, :, OVERLAP // STRETCH :]
+        return {(first, first + SHORT) for first in trades[:, OVERLAP].tolist()}
+
+    def torn(self, seams: np.ndarray, jobs: Sequence[int]) -> np.ndarray:
+        """Whether, at each of the `seams`, a piece has yet to forget how it started."""
+        at = seams // STRETCH
+        apart = np.abs(self.lead_in[..., at] - self.rows[..., 0][..., at - 1])
+        gaps = Reading(*apart[list(jobs)].max(axis=0, initial=0))
+        return np.maximum(gaps.log_likelihood, gaps.offset) > SEAM_TOLERANCE
+
+
+def even_seams(size: int) -> np.ndarray:
+    """Where to cut. It does not depend on the cores, so neither does any result."""
+    if accelerator() and size > FEWEST_LANES * SHORT:
+        return np.arange(SHORT, size, SHORT)
+    count = 2 * -(-size // (2 * int(np.clip(size / 8, SHORTEST, LONGEST)))) if size > SHORTEST else 1
+    return np.arange(1, count) * size // (count * STRETCH) * STRETCH
