@@ -32,9 +32,12 @@ class Calibration(Study):
 
     @property
     def ranks(self) -> pd.DataFrame:
-        """[replicate, quantity]: the posterior probability below the truth. The plug-in spread has none."""
+        """[replicate, quantity]: the posterior probability below the truth.
+
+        The spreads are left out. They average filtered estimates, which is no posterior of the tape's mean.
+        """
         ranks = self.estimates.pivot(index="replicate", columns="quantity", values="rank")
-        return ranks[self.estimates["quantity"].unique()].drop(columns="spread_plugin")
+        return ranks[self.estimates["quantity"].unique()].drop(columns=["spread", "spread_plugin"])
 
     def uniformity(self) -> pd.DataFrame:
         """Kolmogorov and Smirnov's test for each quantity. `uniform` has Bonferroni's correction."""

@@ -54,7 +54,7 @@ class Comparison:
         """A row for each trade's smoothed value. It is empty if the path was summed out."""
         if self.samples.value is None:
             return pd.DataFrame({"z": []}, dtype=float)
-        smoothed = self.fit.values()
+        smoothed = self.fit.values().rename_axis("trade")
         sampled = self.samples.value_table.set_axis(smoothed.index)
         table = smoothed[["time", "price"]].copy()
         table[["filter_mean", "filter_sd"]] = smoothed[["smoothed", "smoothed_sd"]].to_numpy()

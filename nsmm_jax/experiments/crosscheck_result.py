@@ -112,10 +112,10 @@ class CrossCheck(Result):
         }
 
     def notes(self) -> list[str]:
-        first = self.comparisons[0]
+        first, allowance = self.comparisons[0], max(each.allowance for each in self.comparisons)
         notes = [
-            f"z is filter minus MCMC, over the Monte Carlo error and the filter's allowance of "
-            f"{max(each.allowance for each in self.comparisons):.2g} sd combined. All {self.count:,} values of |z| must be under {self.limit:.2f}.",
+            f"z is filter minus MCMC, over Monte Carlo error and the filter's {allowance:.2g} sd combined. "
+            f"All {self.count:,} values of |z| must be under {self.limit:.2f}.",
             *first.samples.notes(),
         ]
         if self.verdict == "not converged":

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
+import pandas as pd
 from numpyro.distributions import Distribution
 
 from nsmm_jax.inference.clustering import JointSpace, estimate_clustering
@@ -103,6 +104,6 @@ def grid(arguments: dict[str, Any]) -> tuple[list[str], list[dict[str, Any]]]:
 
 
 def _is_list(name: str, value: Any) -> bool:
-    if isinstance(value, str) or not isinstance(value, Sequence | np.ndarray):
+    if isinstance(value, str) or not isinstance(value, Sequence | np.ndarray | pd.Series | pd.Index):
         return False
     return name not in SEQUENCES or any(np.ndim(each) for each in value)

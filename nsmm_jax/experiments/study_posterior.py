@@ -23,7 +23,7 @@ from nsmm_jax.inference.climb import (
 )
 from nsmm_jax.inference.importance import even_uniforms
 from nsmm_jax.inference.posterior import weighted_normal
-from nsmm_jax.inference.problem import Problem
+from nsmm_jax.inference.problem import Problem, spread_sample
 from nsmm_jax.inference.refinement import SPREAD_ERROR
 from nsmm_jax.inference.space import Space
 from nsmm_jax.inference.surface import NEXT_LATTICE
@@ -32,6 +32,8 @@ from nsmm_jax.models.base import Trades
 
 NEAR = 1.0  # standard deviations from the peak, over all axes together
 TOP_LATTICE = 3
+SAMPLE_SHARE, LEAST_SAMPLE = 12, 640  # one trade in so many, if that makes so many
+MANY_CELLS = 40  # in the reach of a typical step
 CLIMB_BINS, MOST_BINS = 125, 1024
 PROBE_LOSS = 1e-4  # log-likelihood a trade that the probe may lose
 LONGEST_WEIGHED = 600  # trades
@@ -77,7 +79,7 @@ class Star(NamedTuple):
 
 
 def estimate(space: Space, trades: Trades, tolerance: float) -> Fitting[Estimate]:
-    start = Peak(space.start(trades), np.eye(len(space)) * 0.2**2)
+    start = yield from _rough_peak(space, trades)
     problem = Problem(space, trades, start)
     climbed, cell, converged = yield from _climb(problem, start)
     limit, peak, error = yield from _extrapolate(problem, climbed, cell, tolerance)
@@ -96,13 +98,23 @@ def estimate(space: Space, trades: Trades, tolerance: float) -> Fitting[Estimate
     return Estimate(points, weights, readings, limit.filtered, error, converged)
 
 
+def _rough_peak(space: Space, trades: Trades) -> Fitting[Peak]:
+    """A start for the climb: a guess or, on a long tape, the peak for a sample of it."""
+    guess, size = Peak(space.start(trades), np.eye(len(space)) * 0.2**2), len(trades["price"])
+    if size < SAMPLE_SHARE * LEAST_SAMPLE:
+        return guess
+    sample = spread_sample(trades, size // SAMPLE_SHARE)
+    peak = (yield from _climb(Problem(space, sample, guess), guess))[0].newton()[0]
+    return Peak(np.where(space.signed, guess.point, peak.point), peak.covariance / SAMPLE_SHARE)
+
+
 def _climb(problem: Problem, peak: Peak) -> Fitting[tuple[Star, float, bool]]:
     """The last star, its cell, and whether it is near the peak."""
     point, base, best = peak.point, peak.point, -np.inf
     for _ in range(MOST_STEPS):
         problem.follow(Peak(point, peak.covariance))
-        nodes, cell = star(point, np.diag(np.minimum(peak.sd, LONGEST_ARM))), problem.coarse_cell() / 2
-        here = Star(nodes, problem.space.log_prior(nodes), *(yield from _evaluate(problem, nodes, cell)))
+        nodes, cell = star(point, np.diag(np.minimum(peak.sd, LONGEST_ARM))), _climbing_cell(problem)
+        here = yield from _star(problem, nodes, cell)
         if (height := here.sums.log_likelihood[0].sum() + here.prior[0]) < best - 1:
             # A new plan may have changed the lattice, so the bar comes down a little each time.
             point, best = (point + base) / 2, best - 1
@@ -115,11 +127,21 @@ def _climb(problem: Problem, peak: Peak) -> Fitting[tuple[Star, float, bool]]:
     return here, cell, False
 
 
+def _climbing_cell(problem: Problem) -> float:
+    """Half of the coarse cell, unless even the model's widest is far finer than the value's steps."""
+    widest, plan = problem.space.model.widest_cell, problem.passes.course.plan
+    return widest if np.median(plan.reach) > MANY_CELLS * widest else problem.coarse_cell() / 2
+
+
 def _extrapolate(
     problem: Problem, fine: Star, cell: float, tolerance: float
 ) -> Fitting[tuple[Star, Peak, float]]:
     """The star and the peak at a cell of zero, and the error that is left in posterior sd."""
-    coarse, _ = yield from _evaluate(problem, fine.nodes, 2 * cell)
+    if cell < problem.space.model.widest_cell:
+        coarse, _ = yield from _evaluate(problem, fine.nodes, 2 * cell)
+    else:
+        cell, coarse = cell / 2, fine.sums
+        fine = yield from _star(problem, fine.nodes, cell)
     last, last_peak = fine, fine.newton()[0]
     for level in range(TOP_LATTICE + 1):
         limit = fine._replace(
@@ -131,8 +153,12 @@ def _extrapolate(
         if error < tolerance or level == TOP_LATTICE:
             break
         cell, coarse, last, last_peak = cell / 2, fine.sums, limit, peak
-        fine = Star(fine.nodes, fine.prior, *(yield from _evaluate(problem, fine.nodes, cell)))
+        fine = yield from _star(problem, fine.nodes, cell)
     return limit, peak, error
+
+
+def _star(problem: Problem, nodes: np.ndarray, cell: float) -> Fitting[Star]:
+    return Star(nodes, problem.space.log_prior(nodes), *(yield from _evaluate(problem, nodes, cell)))
 
 
 def _evaluate(problem: Problem, points: np.ndarray, cell: float) -> Fitting[tuple[Sums, Filtered]]:

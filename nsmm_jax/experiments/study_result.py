@@ -70,11 +70,16 @@ class Study(Result):
     def notes(self) -> list[str]:
         notes = [
             "value is filtered, at the last trade. Both spreads aim at the tape's mean of 2 |price − value|.",
+            "The spread's interval is approximate: it takes the trades' errors as independent.",
             "Values and spreads are in currency. Each mcse is the Monte Carlo error of the column before it.",
         ]
         if self.estimates["truth"].isna().any():
             notes.append(
                 "A parameter that the data's model lacks has no truth, and so no bias, error or coverage."
+            )
+        if (self.estimates["truth"] == 0)[self.estimates["5%"] > 0].any():
+            notes.append(
+                "A central interval never holds a true probability of 0, so there its coverage is 0."
             )
         if any(design.fit_clustering == "frequencies" for design in self.designs):
             notes.append(

@@ -72,7 +72,7 @@ class Law(NamedTuple):
         return jnp.where(self.trades["opens"], path - jnp.log(self.trades["price"]), 0.0)
 
     def weights(self, values: Array) -> tuple[Array, Array]:
-        """A log factor [trade], and the rest of P(new regime, price | old regime, `values` [trade, value])."""
+        """A log factor [trade], and the rest of P(regime, price | old regime, `values` [trade, value])."""
         return jax.vmap(self._observe)(self.trades, values)
 
     def terms(self, path: Array) -> Terms:

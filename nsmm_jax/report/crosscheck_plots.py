@@ -7,6 +7,8 @@ from matplotlib.figure import Figure
 from nsmm_jax.experiments.crosscheck_comparison import Comparison
 from nsmm_jax.experiments.crosscheck_result import CrossCheck
 from nsmm_jax.inference.arviz_adapter import diagnostic_figure
+from nsmm_jax.report.labels import label
+from nsmm_jax.report.style import BAND, BLUE, GREY, ORANGE, Plot
 
 MOST_COLUMNS = 5
 
@@ -18,14 +20,16 @@ def plot_crosscheck(check: CrossCheck, window: int = 0) -> Figure:
     columns = min(len(names), MOST_COLUMNS)
     rows = -(-len(names) // columns)
     heights = [2.4 * rows, 4.6][: 1 + has_path]
-    figure = Figure(figsize=(11, sum(heights) + 0.3), layout="constrained")
+    figure = Plot(figsize=(11, sum(heights) + 0.3), layout="constrained")
     parts = figure.subfigures(len(heights), 1, height_ratios=heights, squeeze=False)[:, 0]
     for place, name in enumerate(names, 1):
         axes, draws = parts[0].add_subplot(rows, columns, place), compared.samples.draws[name].ravel()
         span = tuple(np.quantile(draws, [0.001, 0.999]))
-        axes.hist(draws, 36, span, density=True, color="C1", alpha=0.5, label="MCMC")
-        axes.plot(compared.fit.marginal(name), color="C0", label="filter")
-        axes.set(xlim=span, yticks=[], title=f"{name}: |z| ≤ {compared.table.loc[name, 'worst_z']:.1f}")
+        axes.hist(draws, 36, span, density=True, color=ORANGE, alpha=0.5, label="MCMC")
+        axes.plot(compared.fit.marginal(name), color=BLUE, label="filter")
+        axes.set(
+            xlim=span, yticks=[], title=f"{label(name)}: |z| ≤ {compared.table.loc[name, 'worst_z']:.1f}"
+        )
     parts[0].axes[0].legend(loc="best")
     if has_path:
         _draw_values(*parts[1].subplots(2, sharex=True, height_ratios=[5, 2]), compared, check.limit)
@@ -48,16 +52,16 @@ def plot_chain_ranks(check: CrossCheck, window: int = 0) -> Figure:
 def _draw_values(top: Axes, bottom: Axes, compared: Comparison, limit: float) -> None:
     values = compared.values.reset_index(drop=True)
     low, high = (values["filter_mean"] + side * 2 * values["filter_sd"] for side in (-1, 1))
-    top.plot(values["price"], ".", color="0.6", markersize=3, label="price")
-    top.fill_between(values.index, low, high, color="C0", alpha=0.2, linewidth=0)
-    top.plot(values["filter_mean"], color="C0", label="filter, ± 2 sd")
-    for sds, label in [(0, "MCMC, ± 2 sd"), (-2, None), (2, None)]:
+    top.plot(values["price"], ".", color=GREY, markersize=3, label="price")
+    top.fill_between(values.index, low, high, **BAND)
+    top.plot(values["filter_mean"], color=BLUE, label="filter, ± 2 sd")
+    for sds, meaning in [(0, "MCMC, ± 2 sd"), (-2, None), (2, None)]:
         line = values["mcmc_mean"] + sds * values["mcmc_sd"]
-        top.plot(line, "--", color="C1", linewidth=0.6 if sds else 1.2, label=label)
+        top.plot(line, "--", color=ORANGE, linewidth=0.6 if sds else 1.2, label=meaning)
     top.ticklabel_format(axis="y", useOffset=False)
     top.set_ylabel("smoothed value")
     top.legend(ncols=3)
     bottom.axhspan(-limit, limit, color="0.92", label="agreement")
-    bottom.plot(values["z"], ".", color="C0", markersize=3)
+    bottom.plot(values["z"], ".", color=BLUE, markersize=3)
     bottom.set(xlabel="trade", ylabel="difference (z)")
     bottom.legend(loc="upper right")

@@ -6,10 +6,12 @@ from matplotlib.ticker import NullLocator
 
 from nsmm_jax.experiments.calibration import Calibration
 from nsmm_jax.experiments.study_result import Study
+from nsmm_jax.report.labels import label
+from nsmm_jax.report.style import BLUE, ORANGE, Plot, canvas
 from nsmm_jax.runtime.errors import InputError, require_count
 
 SHOWN = ("sigma", "rho", "value", "spread", "spread_plugin")
-MOST_COLUMNS = 4
+MOST_COLUMNS = 3
 
 
 def plot_study(study: Study, quantities: list[str] | None = None) -> Figure:
@@ -25,21 +27,21 @@ def plot_study(study: Study, quantities: list[str] | None = None) -> Figure:
     along, others = study.varied[:1], list(study.varied[1:])
     table["design"] = table[along[0]].map(str) if along else ""
     table["line"] = [", ".join(f"{name}={row[name]}" for name in others) for _, row in table.iterrows()]
-    figure = Figure(figsize=(0.8 + 2.5 * len(quantities), 6.5), layout="constrained")
+    figure = Plot(figsize=(0.8 + 2.5 * len(quantities), 6.5), layout="constrained")
     grid = figure.subplots(3, len(quantities), sharex=True, squeeze=False)
     for column, name in zip(grid.T, quantities, strict=True):
         for axes, (measure, aim) in zip(
             column, {"bias": 0, "rmse": 0, "coverage_90": 0.9}.items(), strict=True
         ):
             axes.axhline(aim, color="0.7", linewidth=0.8)
-            for label, rows in table[table["quantity"] == name].groupby("line", sort=False):
+            for line, rows in table[table["quantity"] == name].groupby("line", sort=False):
                 axes.errorbar(
-                    rows["design"], rows[measure], 2 * rows[f"{measure}_mcse"], fmt="o-", label=label
+                    rows["design"], rows[measure], 2 * rows[f"{measure}_mcse"], fmt="o-", label=line
                 )
             axes.margins(x=0.15)
-        column[0].set_title(name)
-    for axes, label in zip(grid[:, 0], ["bias", "RMSE", "coverage of 90% intervals"], strict=True):
-        axes.set_ylabel(label)
+        column[0].set_title(label(name), fontsize=10)
+    for axes, meaning in zip(grid[:, 0], ["bias", "RMSE", "coverage of 90% intervals"], strict=True):
+        axes.set_ylabel(meaning)
     if others:
         figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside right upper")
     figure.supxlabel("".join(along))
@@ -53,15 +55,13 @@ def plot_calibration(calibration: Calibration, bins: int = 20) -> Figure:
 
     require_count("bins", bins, 2, 1000)
     ranks, tests = calibration.ranks, calibration.uniformity()
-    rows = -(-ranks.shape[1] // MOST_COLUMNS)
-    figure = Figure(figsize=(11, 0.6 + 2 * rows), layout="constrained")
-    for place, name in enumerate(ranks, 1):
-        axes = figure.add_subplot(rows, MOST_COLUMNS, place)
+    figure, grid = canvas(ranks.shape[1], MOST_COLUMNS, 1.9)
+    for axes, name in zip(grid, ranks, strict=True):
         axes.axhspan(*binom.interval(0.99, len(ranks), 1 / bins), color="0.88")
         counts, edges = np.histogram(ranks[name], bins, (0, 1))
-        axes.stairs(counts, edges, fill=True, alpha=0.6, color="C0" if tests.loc[name, "uniform"] else "C3")
-        axes.set(xlim=(0, 1), title=f"{name}: p = {tests.loc[name, 'p_value']:.2g}")
+        axes.stairs(counts, edges, fill=True, alpha=0.6, color=BLUE if tests.loc[name, "uniform"] else ORANGE)
+        axes.set(xlim=(0, 1), title=f"{label(name)}: p = {tests.loc[name, 'p_value']:.2g}")
         axes.yaxis.set_major_locator(NullLocator())
     figure.supxlabel("posterior probability below the truth")
-    figure.suptitle(calibration.headline())
+    figure.suptitle(calibration.headline(), fontsize=10)
     return figure

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from nsmm_jax.cli.options import add_fit_arguments, fit_options, given
 from nsmm_jax.cli.reading import add_reading_arguments, cleaning_line, read
+from nsmm_jax.cli.reporting import check_outputs
 
 if TYPE_CHECKING:
     from nsmm_jax.runtime.display import Result
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--windows", type=int, help="evenly spaced (default: 3, or a short tape whole)")
     group.add_argument("--length", type=int, metavar="TRADES", help="of a window (default: 200)")
     group.add_argument("--ess", type=int, help="effective sample size to reach (default and least: 400)")
-    group.add_argument("--most-draws", type=int, metavar="DRAWS", help="in each of 4 chains (default: 4000)")
+    group.add_argument("--most-draws", type=int, metavar="DRAWS", help="in each chain (default: 16000)")
     group.add_argument("--control", help="break the filter on purpose: coarse_lattice or wrong_clock")
     group.add_argument("--values", metavar="CSV", help="write both smoothed values at each trade")
     group.add_argument("--figure", metavar="PNG", help="draw both posteriors in the first window")
@@ -40,12 +41,13 @@ def run(args: argparse.Namespace) -> Result:
 
     if args.mcmc_only and (unused := given(args, (*CHECKING, "values", "figure"))):
         raise InputError(f"--mcmc-only compares nothing, so leave out --{', --'.join(unused)}.")
+    check_outputs(args.values, args.figure)
     trades, options = read(args, "trades"), given(args, (*SAMPLING, *CHECKING)) | fit_options(args)
     if args.mcmc_only:
         return Printout.of(mcmc(trades, **options), {}, cleaning_line(trades))
     check = crosscheck(trades, **options)
     if args.values:
-        check.values.to_csv(args.values, index=False)
+        check.values.to_csv(args.values)
     if args.figure:
         from nsmm_jax.report.crosscheck_plots import plot_crosscheck
 

@@ -6,6 +6,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 from nsmm_jax.cli.options import add_design_arguments, assignments, design_options, given, number
+from nsmm_jax.cli.reporting import check_outputs
 
 if TYPE_CHECKING:
     from nsmm_jax.runtime.display import Result
@@ -50,6 +51,7 @@ def run(args: argparse.Namespace) -> Result:
     from nsmm_jax.experiments.calibration import Calibration, calibrate
     from nsmm_jax.experiments.study import study
 
+    check_outputs(args.estimates, args.figure)
     options = design_options(args) | given(args, OPTIONS) | dict(args.vary)
     result = (calibrate if args.calibrate else study)(**options)
     if args.estimates:
@@ -57,7 +59,6 @@ def run(args: argparse.Namespace) -> Result:
     if args.figure:
         from nsmm_jax.report.study_plots import plot_calibration, plot_study
 
-        (plot_calibration(result) if isinstance(result, Calibration) else plot_study(result)).savefig(
-            args.figure
-        )
+        figure = plot_calibration(result) if isinstance(result, Calibration) else plot_study(result)
+        figure.savefig(args.figure)
     return result

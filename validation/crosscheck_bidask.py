@@ -1,0 +1,12 @@
+"""The cross-check of the bid-ask model, on 200 trades from each model."""
+
+import time
+
+import nsmm_jax as nj
+
+if __name__ == "__main__":
+    for source in ("bidask", "nsmm"):
+        trades, start = nj.simulate(seed=0, days=1, tick=0.01, model=source)[:200], time.perf_counter()
+        check = nj.crosscheck(trades, model="bidask", seed=0)
+        print(f"Trades from {source}: {time.perf_counter() - start:.0f} s", flush=True)
+        print(check.windows.to_string(), flush=True)
