@@ -16,7 +16,7 @@ if __name__ == "__main__":
         for control in ("coarse_lattice", "wrong_clock"):
             check = nj.crosscheck(trades[:200], model="nsmm", seed=0, control=control)
             print(
-                f"{name}, {control}: {check.verdict}; worst |z| {check.table['worst_z'].max():.1f} in the "
-                f"parameters and {check.values['z'].abs().max():.1f} in the values, against {check.limit:.1f}",
+                f"{name}, {control}: {check.verdict}; worst |z| {check.table['worst_z'].max():.1f} in "
+                f"parameters and {check.values['z'].abs().max():.1f} in values, against {check.limit:.1f}",
                 flush=True,
             )

@@ -29,7 +29,8 @@ def check(name):
     print(
         f"{name}, {trades['time'].duplicated().mean():.0%} ties: {window['verdict']}, "
         f"worst |z| {window['worst_z']:.1f}, least ESS {window['least_ess']:.0f}, "
-        f"most R-hat {window['most_r_hat']:.4f}, {window['divergences']} divergences in {window['steps']:,} steps"
+        f"most R-hat {window['most_r_hat']:.4f}, "
+        f"{window['divergences']} of {window['steps']:,} steps diverged"
     )
 
 

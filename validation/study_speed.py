@@ -19,5 +19,5 @@ if __name__ == "__main__":
     batched = seconds(lambda: nj.study(REPLICATES, **DESIGN).summary(), 2) / REPLICATES
     print(f"fit, on tapes already simulated: {1000 * looped:.0f} ms a replicate")
     print(
-        f"study, simulation included: {1000 * batched:.0f} ms a replicate, {looped / batched:.1f} times as fast"
+        f"study, with simulation: {1000 * batched:.0f} ms a replicate, {looped / batched:.1f} times as fast"
     )

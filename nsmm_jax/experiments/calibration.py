@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 from numpyro.distributions import Beta, Distribution, LogNormal, TruncatedNormal
 
-from nsmm_jax.experiments.study import replicate_seeds, run_replicates
+from nsmm_jax.experiments.study import TOLERANCE, replicate_seeds, run_replicates
 from nsmm_jax.experiments.study_batch import Replicate
 from nsmm_jax.experiments.study_design import Design, Treatment, grid
 from nsmm_jax.experiments.study_result import Study
 from nsmm_jax.inference.clustering import JointSpace
-from nsmm_jax.inference.solve import TOLERANCE
 from nsmm_jax.inference.space import Space
 from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.precision import float64

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import inspect
 from typing import Any, get_args
 
 import numpy as np
@@ -29,7 +30,7 @@ WINDOWS, LENGTH = 3, 200
 LONGEST_WHOLE = {"path": 1000, "lattice": 5000}  # a longer tape is checked in windows
 LONGEST = {"path": 5000, "lattice": 200_000}
 MOST_DRAWS = 16_000
-MOST_VALUES = 50_000_000  # draws in a chain × trades
+MOST_VALUES = 10_000_000  # the ESS wanted × trades, which bounds the draws that are kept
 
 
 @float64
@@ -60,12 +61,12 @@ def crosscheck(
     """
     if control is not None and control not in CONTROLS:
         raise InputError(f"The control must be {' or '.join(CONTROLS)}, not {control!r}.")
-    _require_settings(seed, method, ess, most_draws)
+    _require_settings(seed, method, ess, most_draws, fit_options)
     options = {"tolerance": TOLERANCE} | fit_options
     tape = prepare(trades, **_among(options, *TAPE_OPTIONS))
     options |= {"tick": tape.tick, "market": tape.market}
     starts, length = _windows(tape, method, windows, length)
-    _require_size(method, length, most_draws)
+    _require_size(method, length, ess)
     frames = [tape.frame.iloc[start : start + length] for start in starts]
 
     def filtered(frame: pd.DataFrame) -> tuple[Fit, Fit]:
@@ -102,14 +103,16 @@ def mcmc(
 
     The arguments are those of `crosscheck`. A quick fit chooses the model and the lattice.
     """
-    _require_settings(seed, method, ess, most_draws)
-    _require_size(method, len(trades), most_draws)
+    _require_settings(seed, method, ess, most_draws, fit_options)
+    _require_size(method, len(trades), ess)
     fitted = fit(trades, model, **fit_options)
     estimated = {*fitted.model.clustering_names} - {*(fit_options.get("fixed") or {})}
     if fitted.clustering.method == "fixed":
         estimated = set()
     fixed = {name: value for name, value in fitted.space.fixed.items() if name not in estimated}
-    return _sample(fitted, Space(fitted.model, fitted.space.priors, fixed), method, [seed], ess, most_draws)
+    return _sample(
+        fitted, Space(fitted.model, fitted.space.priors, fixed), method, [seed, 0], ess, most_draws
+    )
 
 
 def _sample(fitted: Fit, space: Space, method: Method, seed: list[int], ess: int, most_draws: int) -> Samples:
@@ -138,7 +141,7 @@ def _windows(tape: Tape, method: Method, count: int | None, length: int | None) 
     if count is None and length is None and len(tape) <= LONGEST_WHOLE[method]:
         return np.zeros(1, int), len(tape)
     length = min(LENGTH, len(tape)) if length is None else length
-    require_count("length", length, 2, len(tape))
+    require_count("length", length, min(3, len(tape)), len(tape))
     count = min(WINDOWS, len(tape) // length) if count is None else count
     require_count("windows", count, 1, len(tape) // length)
     starts = np.arange(len(tape) - length + 1)
@@ -148,7 +151,9 @@ def _windows(tape: Tape, method: Method, count: int | None, length: int | None) 
     return starts[np.linspace(0, len(starts) - 1, count).astype(int)], length
 
 
-def _require_settings(seed: int, method: str, ess: int, most_draws: int) -> None:
+def _require_settings(seed: int, method: str, ess: int, most_draws: int, fit_options: dict[str, Any]) -> None:
+    if unknown := {*fit_options} - {*inspect.signature(fit).parameters}:
+        raise InputError(f"Neither the sampler nor `fit` has an option {', '.join(sorted(unknown))}.")
     if method not in get_args(Method):
         raise InputError(f"The method must be {' or '.join(get_args(Method))}, not {method!r}.")
     require_count("seed", seed, 0, 2**63 - 1)
@@ -156,14 +161,14 @@ def _require_settings(seed: int, method: str, ess: int, most_draws: int) -> None
     require_count("most_draws", most_draws, 25, 1_000_000)
 
 
-def _require_size(method: Method, length: int, most_draws: int) -> None:
+def _require_size(method: Method, length: int, ess: int) -> None:
     if not 3 <= length <= LONGEST[method]:
         raise InputError(
             f"MCMC by the {method} method takes 3 to {LONGEST[method]:,} trades at once, not {length:,}. "
             "Give a window of that length."
         )
-    if method == "path" and length * most_draws > MOST_VALUES:
+    if method == "path" and length * ess > MOST_VALUES:
         raise InputError(
-            f"{most_draws:,} draws of {length:,} values would not fit in memory. "
-            f"Keep most_draws to {MOST_VALUES // length:,}, or shorten the window."
+            f"An ESS of {ess:,} for {length:,} values would not fit in memory. "
+            f"Keep ess to {MOST_VALUES // length:,}, or shorten the window."
         )

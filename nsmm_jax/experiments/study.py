@@ -12,13 +12,14 @@ from nsmm_jax.experiments.study_batch import COLUMNS, Outcome, Replicate, run_ba
 from nsmm_jax.experiments.study_design import Design, Treatment, grid
 from nsmm_jax.experiments.study_result import Study
 from nsmm_jax.inference.fit import Settings
-from nsmm_jax.inference.solve import TOLERANCE
 from nsmm_jax.lattice.course import cut
 from nsmm_jax.runtime.errors import require_count
 from nsmm_jax.runtime.precision import float64
 from nsmm_jax.runtime.progress import progress_bar
 from nsmm_jax.runtime.threads import cores, run_in_threads
 
+# In posterior sd. The lattice errs alike in every replicate, so a looser one would be read as bias.
+TOLERANCE = 0.025
 MOST_FITS = 1_000_000
 BATCH, MOST_BATCH = 8, 1024
 MEMORY, BYTES_A_TRADE = 2**30, 1000  # for all the batches in progress; what a replicate's trade takes of it
@@ -44,7 +45,7 @@ def study(
         fit_model: The model to fit, if it is not the `model` that makes the data.
         fit_clustering: "joint" estimates the clustering weights with the rest. "known" gives the fit
             their true values. "frequencies" plugs in the paper's estimates.
-        priors, fixed, tolerance: As for `fit`.
+        priors, fixed, tolerance: As for `fit`, except that `tolerance` is 0.025 unless given.
         batch_size: Replicates under one `vmap`. It changes no result; by default memory bounds it.
         design: The arguments of `simulate`. A list for any of them, or for `fit_model` or
             `fit_clustering`, makes a grid of every combination.

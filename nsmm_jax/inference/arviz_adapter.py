@@ -74,9 +74,12 @@ def statistics(draws: np.ndarray) -> dict[str, Statistic]:
 
 def diagnostic_figure(kind: Literal["trace", "rank"], data: Any, names: list[str]) -> "Figure":
     """ArviZ's own plot, taken out of pyplot's list of open figures."""
-    from matplotlib import pyplot
+    from matplotlib import MatplotlibDeprecationWarning, pyplot
 
-    drawn = getattr(arviz(), f"plot_{kind}")(data, var_names=names, backend="matplotlib")
+    with warnings.catch_warnings():
+        # ArviZ 0.23 calls Matplotlib in ways that 3.11 deprecates.
+        warnings.simplefilter("ignore", MatplotlibDeprecationWarning)
+        drawn = getattr(arviz(), f"plot_{kind}")(data, var_names=names, backend="matplotlib")
     figure = np.ravel(drawn)[0].figure if _is_old() else drawn.viz["figure"].item()
     pyplot.close(figure)
     figure.set_layout_engine("constrained")

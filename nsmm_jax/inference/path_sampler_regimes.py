@@ -31,7 +31,10 @@ def accepted(old: Array, new: Array, margin: Array, ends: Array) -> Array:
 
 
 def sample_states(matrices: Array, uniform: Array) -> Array:
-    """[trade]: a draw of the state after each trade, by filtering forwards and sampling backwards."""
+    """[trade]: a draw of the state after each trade, by filtering forwards and sampling backwards.
+
+    `uniform` has one more entry than there are trades.
+    """
     return _sample_back(None, matrices, _messages(matrices), uniform, jnp.asarray(len(matrices)))
 
 

@@ -25,7 +25,7 @@ def plot_crosscheck(check: CrossCheck, window: int = 0) -> Figure:
     for place, name in enumerate(names, 1):
         axes, draws = parts[0].add_subplot(rows, columns, place), compared.samples.draws[name].ravel()
         span = tuple(np.quantile(draws, [0.001, 0.999]))
-        axes.hist(draws, 36, span, density=True, color=ORANGE, alpha=0.5, label="MCMC")
+        axes.hist(draws, 36, range=span, density=True, color=ORANGE, alpha=0.5, label="MCMC")
         axes.plot(compared.fit.marginal(name), color=BLUE, label="filter")
         axes.set(
             xlim=span, yticks=[], title=f"{label(name)}: |z| ≤ {compared.table.loc[name, 'worst_z']:.1f}"

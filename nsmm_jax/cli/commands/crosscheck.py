@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> Result:
 
     if args.mcmc_only and (unused := given(args, (*CHECKING, "values", "figure"))):
         raise InputError(f"--mcmc-only compares nothing, so leave out --{', --'.join(unused)}.")
-    check_outputs(args.values, args.figure)
+    check_outputs(args, args.values, args.figure)
     trades, options = read(args, "trades"), given(args, (*SAMPLING, *CHECKING)) | fit_options(args)
     if args.mcmc_only:
         return Printout.of(mcmc(trades, **options), {}, cleaning_line(trades))

@@ -6,7 +6,6 @@ import argparse
 from typing import TYPE_CHECKING
 
 from nsmm_jax.cli.options import add_design_arguments, assignments, design_options, given, number
-from nsmm_jax.cli.reporting import check_outputs
 
 if TYPE_CHECKING:
     from nsmm_jax.runtime.display import Result
@@ -37,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--fit-model", metavar="MODEL", help="default: the one that makes the data")
     group.add_argument("--fit-clustering", metavar="HOW", help="joint (default), known or frequencies")
     group.add_argument("--fix", dest="fixed", type=assignments, metavar="NAME=VALUE,...", help="in the fit")
-    group.add_argument("--tolerance", type=float, help="numerical error in posterior sd (default: 0.1)")
+    group.add_argument("--tolerance", type=float, help="numerical error in posterior sd (default: 0.025)")
     group.add_argument("--batch-size", type=int, metavar="TAPES", help="changes no result (default: 8)")
     group.add_argument(
         "--calibrate", action="store_true", help="draw the truths from priors (default: 1 day of 1000 trades)"
@@ -50,8 +49,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Result:
     from nsmm_jax.experiments.calibration import Calibration, calibrate
     from nsmm_jax.experiments.study import study
+    from nsmm_jax.inference.storage import writable
 
-    check_outputs(args.estimates, args.figure)
+    for path in filter(None, (args.estimates, args.figure)):
+        writable(path)
     options = design_options(args) | given(args, OPTIONS) | dict(args.vary)
     result = (calibrate if args.calibrate else study)(**options)
     if args.estimates:
