@@ -1,4 +1,4 @@
-"""The work that can use a GPU, on it and on the same machine's cores: the time, and how far results differ."""
+"""Work that can use a GPU, on it and on the machine's cores: the time, and how far results differ."""
 
 import functools
 

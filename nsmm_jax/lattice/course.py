@@ -44,6 +44,7 @@ class Course:
         self.size = len(trades["price"])
         self.runs = independent_runs(trades["opens"])
         self.slack = np.ones(self.size, np.float32)
+        self.widened: Any = plan._replace(margin=plan.margin.copy(), reach=plan.reach.copy())
         self.anchors = 2 if plan.level.min() < LOW_PRICE else 1
         self._widest_planned = self._widest = float(cells_wanted(plan, 1.0).max())  # in ticks
         self._blocks: dict[tuple[int, int, bool], Block] = {}
@@ -79,33 +80,24 @@ class Course:
 
     def widen(self, span: Span, slack: float) -> None:
         """Make margins and kernels at least `slack` times the plan's."""
-        rows = slice(max(span[0], 0), span[1])
+        rows = slice(*span)
         self.slack[rows] = np.maximum(self.slack[rows], slack)
-        self._widest = max(self._widest, float(cells_wanted(self.plan_at(rows), 1.0).max()))
-        self._blocks = {
-            key: kept for key, kept in self._blocks.items() if key[1] <= span[0] or key[0] >= span[1]
-        }
+        self.widened.margin[rows] = self.plan.margin[rows] * self.slack[rows]
+        self.widened.reach[rows] = self.plan.reach[rows] * self.slack[rows]
+        self._widest = max(self._widest, float(cells_wanted(self.plan_for(*span), 1.0).max()))
+        self._blocks = {}
 
     def plan_for(self, start: int, stop: int) -> Plan:
-        return self.plan_at(slice(start, stop))
-
-    def plan_at(self, rows: slice | np.ndarray) -> Plan:
-        plan, slack = Plan(*(field[rows] for field in self.plan)), self.slack[rows]
-        return plan._replace(margin=plan.margin * slack, reach=plan.reach * slack)
+        return Plan(*(field[start:stop] for field in self.widened))
 
     def block(self, start: int, stop: int, opening: bool = False) -> Block:
-        """With `opening`, the first trade is taken to open a day."""
-        block = self._blocks.get((start, stop, opening))
-        if block is None:
-            trades, plan = (
-                padded(self.trades, start, stop),
-                padded(self.plan_for(start, stop), 0, stop - start),
-            )
+        """Views of the course, unless it ends within BLOCK. With `opening`, the first trade opens a day."""
+        if (block := self._blocks.get((start, stop, opening))) is None:
+            trades, plan = padded((self.trades, self.widened), start, stop)
             trades["opens"] = np.append(opening or trades["opens"][0], trades["opens"][1:])
-            trades, plan = jax.device_put((trades, plan))
             block = Block(trades, plan, stop - start)
-            # Keep a few dozen on the device: a long tape must not be held twice.
-            self._blocks = {(start, stop, opening): block} | (self._blocks if len(self._blocks) < 64 else {})
+            if start + BLOCK > self.size:
+                self._blocks[start, stop, opening] = block
         return block
 
     def layout(self, cell: float) -> Layout:

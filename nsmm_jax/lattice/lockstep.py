@@ -20,7 +20,7 @@ from nsmm_jax.lattice.step import Layout, Task, anchor_share, anywhere, make_tas
 from nsmm_jax.lattice.window import CHUNK, is_probe
 from nsmm_jax.models.base import Params, Trades
 
-WAYS = 4
+WAYS = 2  # the quickest on an H100
 
 State = tuple[Array, Array, Array]  # mass [regime, cell, node], its factor, and the window's origin
 

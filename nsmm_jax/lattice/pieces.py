@@ -30,7 +30,7 @@ SHORTEST, LONGEST = 2048, 4096  # trades in a piece, as a rule
 SEAM_TOLERANCE = 1e-3  # in log-likelihood and in ticks, summed over a stretch
 # An accelerator takes many short pieces at once. It leaves those with the widest windows to the cores.
 SHORT, LANES, FEWEST_LANES = 256, 512, 128
-LOCKSTEP_SHARE, WIDEST = 0.9, 256
+LOCKSTEP_SHARE, WIDEST = 0.985, 256
 
 run_block = jax.jit(filter_block, static_argnums=0, compiler_options=WIDE_VECTORS)
 
@@ -91,37 +91,30 @@ class Sheet:
     def _fill_in_lockstep(self, pieces: Sequence[Span]) -> set[Span]:
         """Filter on the accelerator those pieces that it suits, and say which they were."""
         course, finest = self.course, min(job.cell for job in self.jobs)
-        firsts = np.array(
-            [first for first, last in pieces if first >= OVERLAP and last - first == SHORT], int
-        )
-        trades = firsts[:, None] + np.arange(-OVERLAP, SHORT)
-        ticks = np.asarray(cells_wanted(course.plan_for(0, course.size), 1.0))[trades].max(axis=1)
-        usual = min(np.quantile(ticks, LOCKSTEP_SHARE), WIDEST * finest) if len(firsts) else 0.0
-        widths = {job.cell: CHUNK * math.ceil(usual / job.cell / CHUNK) for job in self.jobs}
-        trades = trades[ticks <= min(width * cell for cell, width in widths.items())]
-        if len(trades) < FEWEST_LANES:
+        whole = [first - OVERLAP for first, last in pieces if first >= OVERLAP and last - first == SHORT]
+        if len(whole) < FEWEST_LANES:
             return set()
-        for start, stop in progress(list(cut((0, len(trades)), LANES)), "Filtering"):
-            lanes = np.resize(trades[start:stop], (LANES, trades.shape[1]))
-            covariates = {name: column[lanes] for name, column in course.trades.items()}
-            covariates["opens"][:, 0] = True
-            arrays = jax.device_put((covariates, course.plan_at(lanes)), accelerator())
+        ticks = _lanes(np.asarray(cells_wanted(course.widened, 1.0)), np.array(whole)).max(axis=1)
+        usual = min(np.quantile(ticks, LOCKSTEP_SHARE), WIDEST * finest)
+        widths = {job.cell: CHUNK * math.ceil(usual / job.cell / CHUNK) for job in self.jobs}
+        starts = np.array(whole)[ticks <= min(width * cell for cell, width in widths.items())]
+        for batch in progress(list(cut((0, len(starts)), LANES)), "Filtering"):
+            own = starts[slice(*batch)]
+            in_lanes = functools.partial(_lanes, starts=np.resize(own, LANES))
+            trades, plan = jax.tree.map(in_lanes, (course.trades, course.widened))
+            trades["opens"][:, 0] = True
+            trades, plan = jax.device_put((trades, plan), accelerator())
+            layouts = {cell: Layout(course.model, width, course.anchors) for cell, width in widths.items()}
             started = [
-                filter_pieces(
-                    Layout(course.model, widths[job.cell], course.anchors),
-                    job.params,
-                    job.cell,
-                    job.probes,
-                    *arrays,
-                )
+                filter_pieces(layouts[job.cell], job.params, job.cell, job.probes, trades, plan)
                 for job in self.jobs
             ]
-            at = lanes[: stop - start, OVERLAP::STRETCH] // STRETCH
+            at = (own[:, None] + np.arange(OVERLAP, OVERLAP + SHORT, STRETCH)) // STRETCH
             for j, pending in enumerate(started):
-                rows = np.asarray(pending)[: stop - start].swapaxes(0, 1)
+                rows = np.asarray(pending)[: len(own)].swapaxes(0, 1)
                 self.lead_in[j][:, at[:, 0]] = rows[:, :, OVERLAP // STRETCH - 1, 0]
                 self.rows[j][:, at] = rows[:, :, OVERLAP // STRETCH :]
-        return {(first, first + SHORT) for first in trades[:, OVERLAP].tolist()}
+        return {(first, first + SHORT) for first in (starts + OVERLAP).tolist()}
 
     def torn(self, seams: np.ndarray, jobs: Sequence[int]) -> np.ndarray:
         """Whether, at each of the `seams`, a piece has yet to forget how it started."""
@@ -137,3 +130,7 @@ def even_seams(size: int) -> np.ndarray:
         return np.arange(SHORT, size, SHORT)
     count = 2 * -(-size // (2 * int(np.clip(size / 8, SHORTEST, LONGEST)))) if size > SHORTEST else 1
     return np.arange(1, count) * size // (count * STRETCH) * STRETCH
+
+
+def _lanes(column: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    return np.lib.stride_tricks.sliding_window_view(column, OVERLAP + SHORT)[starts]

@@ -28,7 +28,7 @@ def log_likelihood(seconds, prices, cells, narrow=1.0, weights=WEIGHTS, **params
     nodes = {name: np.full(2, float(value)) for name, value in (weights | params).items()}
     with jax.enable_x64(True):
         course = Course.planned(tape.model, tape.trades, nodes)
-        course.plan.margin[:] *= narrow
+        course = Course(tape.model, tape.trades, course.plan._replace(margin=course.plan.margin * narrow))
         sums = Passes(course)([Query(nodes, 1 / cells), Query(nodes, 2 / cells)])
     fine, coarse = (named(part).log_likelihood[0].sum() for part in sums)
     return fine + (fine - coarse) / 3
