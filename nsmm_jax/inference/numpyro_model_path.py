@@ -53,7 +53,7 @@ class Law(NamedTuple):
             )
             return model.annotate(params, trade), *jax.tree.map(lambda part: jnp.ravel(part)[0], laws)
 
-        return cls(model, params, *each(trades))
+        return cls(model, params, *each(jax.tree.map(jnp.asarray, trades)))
 
     def ways(self, log_return: Array) -> tuple[Array, Array]:
         """[..., trade]: the log densities of coming by the value's move, and by a jump.

@@ -74,19 +74,13 @@ class PathNUTS(MCMCKernel):
     ) -> PathState:
         if jax.random.key_data(rng_key).ndim > 1:
             raise InputError('PathNUTS takes chains one by one. Use chain_method="sequential" or "parallel".')
-        program, keys = Program(self.model, model_args, model_kwargs or {}), jax.random.split(rng_key)
-        z = starting_point(program, keys[0], init_params or {})
-        _require_usable(program, z)
-        flat, unravel = ravel_pytree(_without_path(z))
-        slopes = jax.jacfwd(lambda at: program.law(z | unravel(at)).move.variance)(flat)
-        stretchers = jnp.any(slopes != 0, axis=0)
-        return PathState(z, jnp.array(False), Tuning.first(len(flat), num_warmup), stretchers, keys[1])
+        program = Program(self.model, model_args, model_kwargs or {})
+        # Run operation by operation, this would take longer to compile than the sampler itself.
+        return jax.jit(functools.partial(_first_state, program, num_warmup))(rng_key, init_params or {})
 
     def sample(self, state: PathState, model_args: tuple, model_kwargs: dict) -> PathState:
-        program, keys = (
-            Program(self.model, model_args, model_kwargs or {}),
-            jax.random.split(state.rng_key, 4),
-        )
+        program = Program(self.model, model_args, model_kwargs or {})
+        keys = jax.random.split(state.rng_key, 4)
         law, size = program.law(state.z), len(state.z[PATH]) + 1
         # Single precision is twice as quick to draw, and as good once it is kept off zero.
         normal = jax.random.normal(keys[0], (size,), jnp.float32).astype(float)
@@ -106,6 +100,28 @@ class PathNUTS(MCMCKernel):
         return functools.partial(
             constrain_fn, self.model, model_args, model_kwargs, return_deterministic=True
         )
+
+
+def _first_state(program: Program, warmup: int, key: Array, given: Sites) -> PathState:
+    start_key, next_key = jax.random.split(key)
+    z = starting_point(program, start_key, given)
+    _require_usable(program, z)
+    flat, unravel = ravel_pytree(_without_path(z))
+    slopes = jax.jacfwd(lambda at: program.law(z | unravel(at)).move.variance)(flat)
+    state = PathState(
+        z, jnp.array(False), Tuning.first(len(flat), warmup), jnp.any(slopes != 0, axis=0), next_key
+    )
+    return strongly_typed(state)
+
+
+def strongly_typed(state: Any) -> Any:
+    """Weak types would change at the first step, and have everything compiled again."""
+
+    def strong(leaf: Array) -> Array:
+        is_key = jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+        return leaf if is_key else jnp.asarray(leaf).astype(leaf.dtype)
+
+    return jax.tree.map(strong, state)
 
 
 def starting_point(program: Program, key: Array, given: Sites) -> Sites:

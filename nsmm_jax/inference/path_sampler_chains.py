@@ -11,7 +11,7 @@ from jax import Array, lax
 from numpyro.infer import NUTS
 
 from nsmm_jax.inference.numpyro_model import CLUSTERING, PATH, lattice_model, path_model
-from nsmm_jax.inference.path_sampler import PathNUTS, Program, starting_point
+from nsmm_jax.inference.path_sampler import PathNUTS, Program, starting_point, strongly_typed
 from nsmm_jax.inference.pure import Arrays
 from nsmm_jax.inference.space import Space
 from nsmm_jax.runtime.errors import InputError
@@ -43,10 +43,8 @@ class Sampler:
     def _start(self, key: Array, given: dict[str, Array], tape: Arrays, fixed: dict[str, float]) -> Any:
         program = Program(self.model, (tape, self.priors, fixed, self.detail), {})
         warmup = WARMUP[self.method] * STEPS[self.method]
-        state = self.kernel.init(key, warmup, starting_point(program, key, given), program.args, {})
-        # Weak types would change at the first step, and have everything compiled again.
-        return jax.tree.map(
-            lambda leaf: leaf if _is_key(leaf) else jax.numpy.asarray(leaf).astype(leaf.dtype), state
+        return strongly_typed(
+            self.kernel.init(key, warmup, starting_point(program, key, given), program.args, {})
         )
 
     def _advance(self, state: Any, tape: Arrays, fixed: dict[str, float]) -> tuple[Any, dict[str, Array]]:
@@ -62,10 +60,6 @@ class Sampler:
         )
         kept = {name: draws for name, draws in sites.items() if name not in (PATH, CLUSTERING)}
         return state, kept | {"divergences": diverging.reshape(BLOCK, steps).sum(axis=1)}
-
-
-def _is_key(leaf: Array) -> bool:
-    return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
 compiled_sampler = functools.lru_cache(maxsize=16)(Sampler)

@@ -3,7 +3,8 @@
 Its usual adaptation would not do. It scales steps by the parameters' spread, but given the path they
 are known many times better than that, and by a factor that varies. Here the scale is the mean square
 of the gradient, which estimates the curvature given the path. That mean runs on after the warm-up,
-with weights that vanish, so a chain that reaches a tighter region later does not keep diverging there.
+with weights that vanish, and each later divergence shortens the step. So a chain that reaches a tighter
+region only later does not keep diverging there.
 """
 
 from collections.abc import Callable
@@ -20,7 +21,7 @@ from numpyro.infer.hmc_util import (
     velocity_verlet,
 )
 
-ACCEPTANCE, MOST_DEPTH = 0.88, 6
+ACCEPTANCE, MOST_DEPTH, CAUTION = 0.88, 6, 0.85
 FIRST_INFORMATION, SHORTEST_MEMORY = 100.0, 20  # the latter in steps
 start_averaging, average_step_size = dual_averaging()
 
@@ -30,24 +31,26 @@ class Tuning(NamedTuple):
     warmup: Array
     information: Array  # [coordinate], the mass
     averaging: tuple  # of the log step size
+    divergences: Array  # since the warm-up
 
     @classmethod
     def first(cls, size: int, warmup: int) -> "Tuning":
-        averaging = start_averaging(jnp.zeros(()))
-        return cls(jnp.array(0), jnp.array(warmup), jnp.full(size, FIRST_INFORMATION), averaging)
+        none, averaging = jnp.array(0), start_averaging(jnp.zeros(()))
+        return cls(none, jnp.array(warmup), jnp.full(size, FIRST_INFORMATION), averaging, none)
 
-    def after(self, gradient: Array, acceptance: Array) -> "Tuning":
+    def after(self, gradient: Array, acceptance: Array, diverging: Array) -> "Tuning":
         memory = jnp.maximum(self.steps - self.warmup // 2, SHORTEST_MEMORY)
         tuned = average_step_size(ACCEPTANCE - acceptance, self.averaging)
         return self._replace(
             steps=self.steps + 1,
             information=self.information + (jnp.square(gradient) - self.information) / memory,
             averaging=lax.cond(self.steps < self.warmup, lambda: tuned, lambda: self.averaging),
+            divergences=self.divergences + (diverging & (self.steps >= self.warmup)),
         )
 
     @property
     def step_size(self) -> Array:
-        return jnp.exp(jnp.where(self.steps < self.warmup, *self.averaging[:2]))
+        return jnp.exp(jnp.where(self.steps < self.warmup, *self.averaging[:2])) * CAUTION**self.divergences
 
 
 def nuts_step(
@@ -76,4 +79,4 @@ def nuts_step(
     unknown = IntegratorState(point, momentum, jnp.array(1e300), jnp.zeros_like(point))
     rows = jnp.array([0.0, 1.0]) * tuning.step_size, jnp.array([1, MOST_DEPTH])
     state, (gradient, acceptance, diverging) = lax.scan(travel, unknown, rows)
-    return state.z, diverging[1], tuning.after(gradient[0], acceptance[1])
+    return state.z, diverging[1], tuning.after(gradient[0], acceptance[1], diverging[1])
