@@ -90,7 +90,8 @@ def check_model(fit: Fit, seed: int = 0) -> Checks:
 
     simulated = np.asarray(_simulate(fit.model, jax.random.key(seed), fit.params, trades))
     prices = np.concatenate([trades["price"][None], simulated])
-    whole = prices[0] == prices[0].round() if np.any(prices[0] % 1 == 0) else np.ones(rows.shape, bool)
+    whole = np.isclose(prices[0], prices[0].round(), rtol=0, atol=1e-6)
+    whole |= not whole.any()
     within = ~trades["opens"][:, 1:] & whole[:, 1:] & whole[:, :-1]
     sizes = np.abs(np.diff(prices.round()))[:, within]
     edges = _size_edges(sizes[0])

@@ -80,6 +80,8 @@ def test_the_true_model_passes_its_checks(fit):
         assert (
             (shares.observed - shares.simulated).abs() < 1.3 * (shares["95%"] - shares["5%"]) + 1e-3
         ).all()
+    unchanged = (fit.tape.frame["price"].diff() == 0).mean()
+    assert checks.price_changes.observed["0"] == pytest.approx(unchanged, abs=0.01)
     assert len(plot_checks(checks).axes) == 4
     assert json.dumps(checks.to_dict(), allow_nan=False)
 
