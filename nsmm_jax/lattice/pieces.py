@@ -30,7 +30,8 @@ SHORTEST, LONGEST = 2048, 4096  # trades in a piece, as a rule
 SEAM_TOLERANCE = 1e-3  # in log-likelihood and in ticks, summed over a stretch
 # An accelerator takes many short pieces at once. It leaves those with the widest windows to the cores.
 SHORT, LANES, FEWEST_LANES = 256, 512, 128
-LOCKSTEP_SHARE, WIDEST = 0.985, 256
+WIDEST = 256  # cells
+LEFT_COST = 4.0  # of a piece left to the cores, against one of the widest in lockstep
 
 run_block = jax.jit(filter_block, static_argnums=0, compiler_options=WIDE_VECTORS)
 
@@ -95,7 +96,9 @@ class Sheet:
         if len(whole) < FEWEST_LANES:
             return set()
         ticks = _lanes(np.asarray(cells_wanted(course.widened, 1.0)), np.array(whole)).max(axis=1)
-        usual = min(np.quantile(ticks, LOCKSTEP_SHARE), WIDEST * finest)
+        options = np.arange(CHUNK, WIDEST + 1, CHUNK)
+        costs = np.square(options / WIDEST) + LEFT_COST * np.mean(ticks[:, None] > options * finest, axis=0)
+        usual = options[costs.argmin()] * finest
         widths = {job.cell: CHUNK * math.ceil(usual / job.cell / CHUNK) for job in self.jobs}
         starts = np.array(whole)[ticks <= min(width * cell for cell, width in widths.items())]
         for batch in progress(list(cut((0, len(starts)), LANES)), "Filtering"):
