@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 import nsmm_jax as nj
+from nsmm_jax.models.bidask import REMOTE
 
 PENNIES = {"days": 2, "trades_per_day": 1500, "price": 30.0, "tick": 0.01}
 SIXTEENTHS = {"days": 2, "trades_per_day": 1500}
@@ -13,14 +14,22 @@ SIXTEENTHS = {"days": 2, "trades_per_day": 1500}
 
 def replicate(seed: int) -> pd.DataFrame:
     trades = nj.simulate(seed=seed, model="bidask", sigma=0.25, **PENNIES)
+    fit, truth = nj.fit(trades, "bidask"), pd.Series(trades.attrs["truth"])
     distance = (trades["price"] - trades["value"]).abs()
-    truth = pd.Series(
-        trades.attrs["truth"] | {"spread": 2 * distance[distance < 0.005 * trades["price"]].mean()}
+    bad = distance > np.maximum(
+        0.005 * trades["price"], REMOTE * np.exp(fit.covariates["activity"]) * fit.tick
     )
-    summary = nj.fit(trades, "bidask").summary().loc[truth.index]
+    truth["spread"] = 2 * distance[~bad].mean()
+    summary = fit.summary().loc[truth.index]
     covered = truth.between(summary["5%"], summary["95%"])
     return pd.DataFrame(
-        {"truth": truth, "error": summary["mean"] - truth, "sd": summary["sd"], "covered": covered}
+        {
+            "truth": truth,
+            "error": summary["mean"] - truth,
+            "sd": summary["sd"],
+            "robust_sd": summary["robust_sd"],
+            "covered": covered,
+        }
     )
 
 

@@ -15,6 +15,13 @@ def add_report_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def figure_path(text: str) -> str:
+    """For `--figure`, so that a format that Matplotlib lacks is refused before the work."""
+    if not text.lower().endswith((".png", ".pdf", ".svg", ".jpg")):
+        raise argparse.ArgumentTypeError("give a name that ends in .png, .pdf, .svg or .jpg")
+    return text
+
+
 def check_outputs(args: argparse.Namespace, *paths: str | None) -> None:
     """Before the work, so that a mistyped folder costs nothing and no input is overwritten."""
     from nsmm_jax.data.sources import find_sources

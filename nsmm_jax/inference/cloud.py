@@ -64,32 +64,40 @@ def cloud_posterior(space: Space, trades: Trades, tolerance: float) -> Posterior
 def sampled_posterior(problem: Problem, start: Peak, tolerance: float) -> Posterior:
     """For a few parameters whose likelihood is too wild to interpolate, as on a few dozen trades."""
     for level in range(1, TOP_SAMPLED_LATTICE + 1):
-        fine: list[np.ndarray] = []
-
-        def evaluate(points: np.ndarray, level: int = level, fine: list[np.ndarray] = fine) -> np.ndarray:
-            sums = evaluate_scattered(problem, points, level)
-            fine.append(named(sums[1]).log_likelihood.sum(axis=1))
-            return extrapolated(sums).sum(axis=1, keepdims=True)
-
-        sample = Importance(problem.space, evaluate)
-        sample.draw(start, FEW_ROUND // 2)
-        # Evenly spaced points in a few dimensions do about twice as well as independent ones.
-        while (error := sample.cloud().effective ** -0.5 / 2) > tolerance / 3 and len(
-            sample.rounds
-        ) < FEW_ROUNDS:
-            sample.adapt(FEW_ROUND)
-        cloud = sample.cloud()
-        gain = named(cloud.readings).log_likelihood - np.concatenate(fine)
-        lattice_error = NEXT_SAMPLED_LATTICE * np.sqrt(
-            weighted_normal(gain[:, None], cloud.weights).covariance.item()
-        )
+        enough = tolerance if level < TOP_SAMPLED_LATTICE else np.inf
+        cloud, errors = _sampled_at(problem, start, level, tolerance, enough)
         start = weighted_normal(cloud.points, cloud.weights)
-        if lattice_error < tolerance:
+        if errors[0] < tolerance:
             break
     problem.plan(start)
     cell = problem.coarse_cell() / 2 ** (level + 1)
     at = tangent(problem, start.point, cell)
-    return _posterior(problem, cloud, at, cell, len(cloud.points), (float(lattice_error), error))
+    return _posterior(problem, cloud, at, cell, len(cloud.points), errors)
+
+
+def _sampled_at(
+    problem: Problem, start: Peak, level: int, tolerance: float, fine_enough: float
+) -> tuple[Cloud, tuple[float, float]]:
+    """A cloud with its lattice and sampling errors. It is cut short if the first is not `fine_enough`."""
+    fine: list[np.ndarray] = []
+
+    def evaluate(points: np.ndarray) -> np.ndarray:
+        sums = evaluate_scattered(problem, points, level)
+        fine.append(named(sums[1]).log_likelihood.sum(axis=1))
+        return extrapolated(sums).sum(axis=1, keepdims=True)
+
+    sample = Importance(problem.space, evaluate)
+    sample.draw(start, FEW_ROUND // 2)
+    while True:
+        cloud = sample.cloud()
+        gain = named(cloud.readings).log_likelihood - np.concatenate(fine)
+        lattice_error = NEXT_SAMPLED_LATTICE * weighted_normal(gain[:, None], cloud.weights).sd.item()
+        # Evenly spaced points in a few dimensions do about twice as well as independent ones.
+        error = cloud.effective**-0.5 / 2
+        too_coarse = lattice_error > fine_enough and cloud.effective > FEW_ROUND // 8
+        if too_coarse or error < tolerance / 3 or len(sample.rounds) == FEW_ROUNDS:
+            return cloud, (lattice_error, error)
+        sample.adapt(FEW_ROUND)
 
 
 def _posterior(
@@ -131,7 +139,7 @@ def _extrapolate(problem: Problem, start: np.ndarray, tolerance: float) -> Local
         limit = jax.tree.map(lambda near, far: near + (near - far) / 3, fine, here)
         shift = covariance @ (limit.gradient - here.gradient) / np.sqrt(np.diag(covariance))
         error = NEXT_LATTICE * float(np.abs(shift).max())
-        if error < tolerance or level == TOP_LATTICE:
+        if error < tolerance or level == TOP_LATTICE or not problem.passes.course.holds(cell / 4):
             break
         here, cell = fine, cell / 2
     return Local(limit, here, Peak(here.point + covariance @ limit.gradient, covariance), cell, error)

@@ -128,7 +128,10 @@ def _refine(surface: Surface, upto: int, box: np.ndarray, tolerance: float) -> S
             index for index, gain in expected.items() if gain > tolerance / 2 and max(index[1:]) <= TOP_LEVEL
         ]
         # A finer lattice costs most, so it comes last.
-        if not more and settled.lattice_error > tolerance and lattice < TOP_LATTICE:
+        finer = lattice < TOP_LATTICE and surface.problem.passes.course.holds(
+            surface.cell / 2 ** (lattice + 1)
+        )
+        if not more and settled.lattice_error > tolerance and finer:
             more = surface.star(lattice + 1)
         spilt = spills(surface, settled.grid).any() and max(expected.values(), default=0) < 1
         if not more or spilt or len(surface.rows) > MOST_NODES:

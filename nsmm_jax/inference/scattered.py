@@ -4,6 +4,7 @@ import numpy as np
 
 from nsmm_jax.inference.climb import Peak
 from nsmm_jax.inference.problem import Problem
+from nsmm_jax.lattice.course import CAPACITIES
 from nsmm_jax.lattice.passes import named
 from nsmm_jax.lattice.readings import Reading
 from nsmm_jax.lattice.window import cells_wanted
@@ -27,7 +28,8 @@ def evaluate_scattered(
         local = type(problem)(problem.space, problem.trades, Peak(centre, np.eye(len(centre))), top)
         coarse = (cell or local.coarse_cell()) / 2.0**level
         # Noise far wider than the peak's has next to no weight, and is smooth enough for wide cells.
-        excess = _ticks_wanted(local) / max(MOST_CELLS * coarse, 4 * _ticks_wanted(problem))
+        room = np.clip(4 * _ticks_wanted(problem), MOST_CELLS * coarse, CAPACITIES[-1] * coarse / 2)
+        excess = _ticks_wanted(local) / room
         coarse *= 2 ** np.ceil(np.log2(max(excess, 1)))
         local.passes.yardstick = min(problem.passes.best.values(), default=-np.inf)
         sums[:, group] = local.evaluate([(points[group], coarse), (points[group], coarse / 2)])

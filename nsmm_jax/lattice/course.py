@@ -105,14 +105,21 @@ class Course:
 
     def capacity(self, cell: float) -> int:
         """The smallest that holds every window. The largest cuts rare wider ones short."""
-        room = CAPACITIES[-1] * cell
-        if self._widest_planned > room and (ticks := np.quantile(cells_wanted(self.plan, 1.0), 0.95)) > room:
+        if not self.holds(cell):
+            ticks, room = self._usual_width(), CAPACITIES[-1] * cell
             raise TooFine(
                 f"The tick is too fine for a lattice: the value is uncertain over some {ticks:,.0f} ticks, "
                 f"and a window holds {room:,.0f}. Round the prices to a coarser tick, about the size of a "
                 "typical price change."
             )
         return CAPACITIES[0] if self.fits(cell) else CAPACITIES[-1]
+
+    def holds(self, cell: float) -> bool:
+        """Whether the largest capacity holds nearly every window."""
+        return self._widest_planned <= CAPACITIES[-1] * cell or self._usual_width() <= CAPACITIES[-1] * cell
+
+    def _usual_width(self) -> float:
+        return float(np.quantile(cells_wanted(self.plan, 1.0), 0.95))
 
     def fits(self, cell: float) -> bool:
         """In the usual capacity. Slack is dropped to fit, unless the plan alone takes up half of the room."""

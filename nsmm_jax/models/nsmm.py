@@ -44,8 +44,8 @@ class NSMM(Model):
         blocks = np.arange(0, len(price), max(len(price) // 200, min(len(price) // 4, 30), 1))
         moved = np.square(np.add.reduceat(change / price, blocks)).sum() + price[0] ** -2 / 4
         sigma = np.sqrt(moved / max(trades["gap"].sum(), 1e-12))
-        reversal = np.abs(np.minimum(change[1:] * change[:-1], 0)) ** 0.5
-        size = reversal.sum() / len(price)
+        product = change[1:] * change[:-1]
+        size = max(-np.sum(np.sign(product) * np.abs(product) ** 0.5), 0) / len(price)
         return {
             "mu": 0.0,
             "sigma": float(min(sigma, LIKELY_SIGMA)),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from nsmm_jax.cli.options import add_fit_arguments, fit_options
 from nsmm_jax.cli.reading import add_reading_arguments, cleaning_line, read, reading_options
+from nsmm_jax.cli.reporting import figure_path
 
 if TYPE_CHECKING:
     from nsmm_jax.runtime.display import Result
@@ -16,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_fit_arguments(parser)
     add_reading_arguments(parser, "trades")
     parser.add_argument("--cleaning", action="store_true", help="also refit with each cleaning rule changed")
-    parser.add_argument("--figure", metavar="PNG", help="draw the checks")
+    parser.add_argument("--figure", type=figure_path, metavar="PNG", help="draw the checks")
     parser.add_argument("--seed", type=int, default=0, help="default: 0")
 
 
