@@ -7,7 +7,7 @@ import pandas as pd
 import nsmm_jax as nj
 
 if __name__ == "__main__":
-    trades, start = nj.simulate(seed=0, days=1), time.perf_counter()
+    trades, start = nj.simulate(seed=0, days=1), time.process_time()
     samples = nj.mcmc(trades, model="nsmm", seed=0)
-    print(samples.headline(), samples.facts(), f"{time.perf_counter() - start:.0f} s with compilation")
+    print(samples.headline(), samples.facts(), f"{time.process_time() - start:.0f} CPU seconds")
     print(samples.table.assign(truth=pd.Series(trades.attrs["truth"])).round(3).to_string())

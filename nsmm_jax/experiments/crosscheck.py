@@ -3,6 +3,8 @@
 import dataclasses
 import functools
 import inspect
+import operator
+from collections.abc import Callable
 from typing import Any, get_args
 
 import numpy as np
@@ -62,7 +64,7 @@ def crosscheck(
     if control is not None and control not in CONTROLS:
         raise InputError(f"The control must be {' or '.join(CONTROLS)}, not {control!r}.")
     _require_settings(seed, method, ess, most_draws, fit_options)
-    options = {"tolerance": TOLERANCE} | fit_options
+    options: dict[str, Any] = {"tolerance": TOLERANCE} | fit_options
     tape = prepare(trades, **_among(options, *TAPE_OPTIONS))
     options |= {"tick": tape.tick, "market": tape.market}
     starts, length = _windows(tape, method, windows, length)
@@ -79,7 +81,8 @@ def crosscheck(
 
     # Each side takes seconds to load and compile, so the first window's overlap.
     rehearse = functools.partial(_rehearse, frames[0], model if method == "path" else "auto", options)
-    first = map_in_threads(lambda job: job(), [functools.partial(filtered, frames[0]), rehearse])[0]
+    jobs: list[Callable[[], Any]] = [functools.partial(filtered, frames[0]), rehearse]
+    first = map_in_threads(operator.call, jobs)[0]
     compared = []
     for number, frame in enumerate(progress(frames, "Windows" if len(frames) > 1 else None)):
         fitted, checked = filtered(frame) if number else first

@@ -34,7 +34,7 @@ class Replicate(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    rows: dict[str, Sequence[float]]  # COLUMNS for each quantity
+    rows: dict[str, list[float]]  # COLUMNS for each quantity
     value_rmse: float  # of the filtered value over all the trades, in currency
     price_rmse: float  # likewise of the price itself
     lattice_error: float
@@ -116,11 +116,9 @@ def _score(
                 rows[name] = _from_draws(loading @ true_weights, average(weights, loading), found.weights)
     miss, per_trade = trades["price"] - value, tick / len(value)
     rows["value"] = _from_law(value[-1] * tick, found.filtered.edges * tick, found.filtered.mass)
-    mean = average(found.readings, found.weights)
-    mean, sd = (
-        named(mean * per_trade),
-        named(np.sqrt(average(np.square(found.readings - mean), found.weights)) * per_trade),
-    )
+    totals = average(found.readings, found.weights)
+    scatter = np.sqrt(average(np.square(found.readings - totals), found.weights))
+    mean, sd = named(totals * per_trade), named(scatter * per_trade)
     spread, unseen = 2 * np.abs(miss).sum() * per_trade, np.sqrt(max(mean.spread_variance * per_trade, 0.0))
     rows["spread"] = _from_normal(spread, mean.spread, np.hypot(sd.spread, unseen))
     rows["spread_plugin"] = _from_normal(spread, mean.spread_plugin, sd.spread_plugin)
@@ -146,7 +144,7 @@ def _from_draws(truth: float, draws: np.ndarray, weights: np.ndarray) -> list[fl
 def _from_law(truth: float, edges: np.ndarray, mass: np.ndarray) -> list[float]:
     mass = mass / mass.sum()
     below, centres = np.append(0, np.cumsum(mass)), (edges[1:] + edges[:-1]) / 2
-    mean = average(centres, mass)
+    mean = float(average(centres, mass))
     sd = np.sqrt(average(np.square(centres - mean), mass))
     return [truth, mean, sd, *np.interp(INTERVAL, below, edges), np.interp(truth, edges, below)]
 

@@ -64,7 +64,7 @@ def in_lockstep(fittings: Sequence[Fitting[R]], width: int, results: list[R]) ->
                 continue
             answers[number] = [None] * len(passes)
             for place, each in enumerate(passes):
-                groups[each.layout].append((number, place, each))
+                groups[each.layout, each.course.size].append((number, place, each))
         for group in groups.values():
             for start, stop_at in cut((0, len(group)), width):
                 numbers, places, batch = zip(*group[start:stop_at], strict=True)

@@ -77,8 +77,9 @@ def diagnostic_figure(kind: Literal["trace", "rank"], data: Any, names: list[str
     from matplotlib import MatplotlibDeprecationWarning, pyplot
 
     with warnings.catch_warnings():
-        # ArviZ 0.23 calls Matplotlib in ways that 3.11 deprecates.
+        # ArviZ calls Matplotlib (0.23) and xarray (1.x) in ways that they deprecate.
         warnings.simplefilter("ignore", MatplotlibDeprecationWarning)
+        warnings.filterwarnings("ignore", "Dataset.to_array", FutureWarning)
         drawn = getattr(arviz(), f"plot_{kind}")(data, var_names=names, backend="matplotlib")
     figure = np.ravel(drawn)[0].figure if _is_old() else drawn.viz["figure"].item()
     pyplot.close(figure)

@@ -50,8 +50,8 @@ def sample_params(tape: Arrays, priors: Priors = None, fixed: Fixed = None) -> P
         params[name] = numpyro.sample(name, _within(prior, low, high), infer=infer)
     if free := [name for name in model.clustering_names if name not in params]:
         left = 1 - sum(params.get(name, 0.0) for name in model.clustering_names)
-        start = np.append(np.full(len(free), 0.3 / len(free)), 0.7)
-        shares = numpyro.sample(CLUSTERING, Dirichlet(jnp.ones(len(free) + 1)), infer={"start": start})
+        modest = np.append(np.full(len(free), 0.3 / len(free)), 0.7)
+        shares = numpyro.sample(CLUSTERING, Dirichlet(jnp.ones(len(free) + 1)), infer={"start": modest})
         params |= {name: numpyro.deterministic(name, left * shares[k]) for k, name in enumerate(free)}
     return params
 

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 from numpyro import handlers
@@ -189,4 +188,4 @@ def _stretch(
 
     # The first move goes nowhere and only finds the energy, which saves compiling that twice.
     start = flat, path, (law.move, law.noise_variance), jnp.inf
-    return lax.scan(move, start, (np.arange(len(uniform)) > 0, uniform))[0][:2]
+    return lax.scan(move, start, (jnp.arange(len(uniform)) > 0, uniform))[0][:2]

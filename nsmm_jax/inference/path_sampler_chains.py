@@ -106,7 +106,8 @@ class Chains:
 
         def run(chain: int) -> Iterator[None]:
             while len(self.blocks[chain]) < wanted:
-                yield self._advance(chain)
+                self._advance(chain)
+                yield
 
         run_in_threads(map(run, range(CHAINS)), "Sampling", sum(wanted - len(each) for each in self.blocks))
         return {

@@ -25,14 +25,14 @@ def plot_crosscheck(check: CrossCheck, window: int = 0) -> Figure:
     for place, name in enumerate(names, 1):
         axes, draws = parts[0].add_subplot(rows, columns, place), compared.samples.draws[name].ravel()
         span = tuple(np.quantile(draws, [0.001, 0.999]))
-        axes.hist(draws, 36, range=span, density=True, color=ORANGE, alpha=0.5, label="MCMC")
+        bars = axes.hist(draws, 36, range=span, density=True, color=ORANGE, alpha=0.5, label="MCMC")[0]
         axes.plot(compared.fit.marginal(name), color=BLUE, label="filter")
-        axes.set(
-            xlim=span, yticks=[], title=f"{label(name)}: |z| ≤ {compared.table.loc[name, 'worst_z']:.1f}"
-        )
-    parts[0].axes[0].legend(loc="best")
+        axes.set(xlim=span, ylim=(0, 1.4 * np.max(bars)), yticks=[])
+        axes.set_title(f"{label(name)}: |z| ≤ {compared.table.loc[name, 'worst_z']:.1f}")
+    parts[0].axes[0].legend(loc="upper right", ncols=2, fontsize=8)
     if has_path:
-        _draw_values(*parts[1].subplots(2, sharex=True, height_ratios=[5, 2]), compared, check.limit)
+        top, bottom = parts[1].subplots(2, sharex=True, height_ratios=[5, 2])
+        _draw_values(top, bottom, compared, check.limit)
     figure.suptitle(check.headline())
     return figure
 

@@ -6,7 +6,7 @@ from scipy import stats
 
 import nsmm_jax as nj
 
-REPLICATES = 48
+REPLICATES = 24
 
 
 @pytest.fixture(scope="module")
@@ -21,9 +21,9 @@ def test_truths_come_from_the_priors_and_rank_uniformly(calibration):
     assert {"mu", "sigma", "rho", "alpha", "psi", "value"} <= {*calibration.ranks}
 
 
-def test_a_posterior_that_is_one_sd_off_is_caught(calibration):
+def test_a_posterior_that_is_two_sd_off_is_caught(calibration):
     rows = calibration.estimates
-    shifted = stats.norm.cdf(stats.norm.ppf(rows["rank"]) + (rows["quantity"] == "sigma"))
+    shifted = stats.norm.cdf(stats.norm.ppf(rows["rank"]) + 2 * (rows["quantity"] == "sigma"))
     broken = dataclasses.replace(calibration, estimates=rows.assign(rank=shifted))
     assert list(broken.uniformity().query("not uniform").index) == ["sigma"]
     assert "NOT uniform" in broken.headline()

@@ -50,7 +50,7 @@ def test_stuck_or_diverging_chains_never_agree():
 
 
 def test_windows_are_spread_over_the_tape_and_too_few_draws_are_no_agreement():
-    check = nj.crosscheck(TAPE, windows=2, length=SIZE, most_draws=25, **OPTIONS)
+    check = nj.crosscheck(TAPE, windows=2, length=SIZE, most_draws=25, tolerance=0.3, **OPTIONS)
     assert (check.verdict, check.agrees) == ("not converged", False)
     assert list(check.windows.index) == [0, SIZE]
     assert list(check.values.loc[SIZE, "price"]) == list(TAPE["price"][SIZE:])
@@ -60,7 +60,9 @@ def test_windows_are_spread_over_the_tape_and_too_few_draws_are_no_agreement():
 
 def test_a_seed_fixes_the_draws():
     ours = checked().window().samples.draws["sigma"][:, :32]
-    same, other = (nj.mcmc(WINDOW, method="path", seed=seed, most_draws=32, **OPTIONS) for seed in (0, 1))
+    same, other = (
+        nj.mcmc(WINDOW, method="path", seed=seed, most_draws=32, tolerance=0.3, **OPTIONS) for seed in (0, 1)
+    )
     np.testing.assert_array_equal(same.draws["sigma"], ours)
     assert not np.isin(other.draws["sigma"], ours).any()
 

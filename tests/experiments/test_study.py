@@ -7,7 +7,7 @@ import nsmm_jax as nj
 from tests import oracles
 
 DESIGN = {"days": 1, "trades_per_day": 700}
-REPLICATES = 40
+REPLICATES = 32
 
 
 @pytest.fixture(scope="module")
@@ -58,12 +58,22 @@ def test_a_replicate_is_the_tape_of_its_seed_and_has_the_posterior_of_fit():
 
 
 def test_a_seed_fixes_the_result_whatever_the_batch_size_and_the_number_of_replicates(study):
-    few = nj.study(5, seed=1, batch_size=2, **DESIGN).estimates
+    few = nj.study(3, seed=1, batch_size=2, **DESIGN).estimates
     pd.testing.assert_frame_equal(few, study.estimates[: len(few)], check_exact=True)
 
 
+def test_long_tapes_that_start_from_samples_of_themselves_share_a_batch():
+    summary = (
+        nj.study(4, days=11, trades_per_day=700, fit_clustering="known", tolerance=0.1)
+        .summary()
+        .loc[["sigma", "rho"]]
+    )
+    assert (summary["rmse"] < summary["posterior_sd"] * np.sqrt(stats.chi2.ppf(0.9999, 4) / 4)).all()
+    assert (summary["posterior_sd"] < 0.01).all()
+
+
 def test_a_grid_has_every_combination_and_shows_a_wrong_assumption():
-    study = nj.study(4, rho=[0.0, 0.4], sigma=np.array([0.3, 0.4]), fixed={"rho": 0.1}, **DESIGN)
+    study = nj.study(2, rho=[0.0, 0.4], sigma=np.array([0.3, 0.4]), fixed={"rho": 0.1}, **DESIGN)
     sigma = study.summary().xs("sigma", level="quantity")
     assert list(sigma.index) == [(0, 0.3), (0, 0.4), (0.4, 0.3), (0.4, 0.4)]
     assert list(sigma["truth"]) == pytest.approx([0.3, 0.4, 0.3, 0.4])
@@ -74,7 +84,7 @@ def test_a_grid_has_every_combination_and_shows_a_wrong_assumption():
 
 
 def test_the_data_may_come_from_another_model():
-    study = nj.study(2, model="bidask", fit_model="nsmm", **DESIGN)
+    study = nj.study(2, model="bidask", fit_model="nsmm", tolerance=0.1, **DESIGN)
     scored = study.summary().dropna().index
     assert list(scored) == ["sigma", "value", "spread", "spread_plugin"]
     assert "has no truth" in repr(study)

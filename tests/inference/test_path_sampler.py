@@ -31,8 +31,8 @@ def regime_paths(matrices):
 
 def test_the_draws_match_a_dense_numpy_posterior():
     """Filter and sampler share their laws, so only an outside oracle can show a fault in those."""
-    dense = oracles.Dense(SECONDS[:SIZE], TICKS[:SIZE], cells=8, beyond=6)
-    sigmas, rhos = np.arange(0.1, 0.91, 0.05), np.arange(0.01, 0.6, 0.02)
+    dense = oracles.Dense(SECONDS[:SIZE], TICKS[:SIZE], cells=8, beyond=4)
+    sigmas, rhos = np.arange(0.1, 1.31, 0.06), np.arange(0.01, 0.6, 0.02)
     logs = np.array([dense.filter(0.0, sigma, rhos)[0] for sigma in sigmas])
     weights = np.exp(logs - logs.max()) / np.exp(logs - logs.max()).sum()
     table = checked().window().samples.table

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from nsmm_jax.cli.options import add_fit_arguments, fit_options, given
 from nsmm_jax.cli.reading import add_reading_arguments, cleaning_line, read
-from nsmm_jax.cli.reporting import check_outputs
+from nsmm_jax.cli.reporting import check_outputs, figure_path
 
 if TYPE_CHECKING:
     from nsmm_jax.runtime.display import Result
@@ -26,7 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--most-draws", type=int, metavar="DRAWS", help="in each chain (default: 16000)")
     group.add_argument("--control", help="break the filter on purpose: coarse_lattice or wrong_clock")
     group.add_argument("--values", metavar="CSV", help="write both smoothed values at each trade")
-    group.add_argument("--figure", metavar="PNG", help="draw both posteriors in the first window")
+    group.add_argument(
+        "--figure", type=figure_path, metavar="PNG", help="draw both posteriors in the first window"
+    )
     group.add_argument(
         "--mcmc-only", action="store_true", help="compare nothing: sample the whole tape, clustering included"
     )

@@ -6,6 +6,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 from nsmm_jax.cli.options import add_design_arguments, assignments, design_options, given, number
+from nsmm_jax.cli.reporting import figure_path
 
 if TYPE_CHECKING:
     from nsmm_jax.runtime.display import Result
@@ -42,7 +43,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--calibrate", action="store_true", help="draw the truths from priors (default: 1 day of 1000 trades)"
     )
     group.add_argument("--estimates", metavar="CSV", help="write every replicate's estimates")
-    group.add_argument("--figure", metavar="PNG", help="draw the errors, or the ranks of a calibration")
+    group.add_argument(
+        "--figure", type=figure_path, metavar="PNG", help="draw the errors, or the ranks of a calibration"
+    )
     add_design_arguments(parser)
 
 
