@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pandas as pd
 from jax import Array
 
@@ -20,9 +21,14 @@ from nsmm_jax.models.base import Model, Params, Trades
 from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.precision import require_float64
 
+USUAL_CELLS = 8  # in a tick
+WIDTH_IN_CHANGES = 16  # a window spans at most about this many large price changes
+
 
 @functools.partial(
-    jax.tree_util.register_dataclass, data_fields=["trades"], meta_fields=["model", "tick", "anchors"]
+    jax.tree_util.register_dataclass,
+    data_fields=["trades"],
+    meta_fields=["model", "tick", "anchors", "width"],
 )
 @dataclasses.dataclass(frozen=True)
 class Arrays:
@@ -32,6 +38,7 @@ class Arrays:
     model: Model
     tick: float
     anchors: int
+    width: float  # the ticks that a window may need, as a power of two
 
     @property
     def price(self) -> Array:
@@ -45,21 +52,29 @@ def arrays(
     """`trades` for the pure functions. `tick`, `market` and `join_days` are as for `fit`."""
     tape = prepare(trades, **tape_options)
     chosen = model_named(model).for_tick(tape.tick, hierarchy)
+    covariates = chosen.covariates(tape)
+    changes = np.abs(np.diff(covariates["price"], prepend=0.0)) * ~tape.opens
+    width = 2 ** np.ceil(
+        np.log2(max(WIDTH_IN_CHANGES * np.quantile(changes, 0.99), CAPACITIES[0] / USUAL_CELLS))
+    )
     return Arrays(
-        chosen.covariates(tape), chosen, tape.tick, 2 if tape.price.min() / tape.tick < LOW_PRICE else 1
+        covariates, chosen, tape.tick, 2 if covariates["price"].min() < LOW_PRICE else 1, float(width)
     )
 
 
-def log_likelihood(params: Mapping[str, Any], tape: Arrays, cells_per_tick: float = 8) -> Array:
+def log_likelihood(params: Mapping[str, Any], tape: Arrays, cells_per_tick: float | None = None) -> Array:
     """log P(prices | params), given each day's first trade. It is differentiable in `params`.
 
     `params` holds scalars by name, like `Fit.params`; μ and clustering weights are 0 unless given. The
-    result is extrapolated from `cells_per_tick` and half as many. Impossible parameters give −∞.
+    result is extrapolated from `cells_per_tick` and half as many: by default 8, or fewer if prices move
+    by many ticks. Impossible parameters give −∞.
     """
     require_float64("log_likelihood")
+    if cells_per_tick is None:
+        cells_per_tick = max(CAPACITIES[0] / tape.width, 2 / tape.model.widest_cell)
     if cells_per_tick * tape.model.widest_cell < 2 or not math.log2(cells_per_tick).is_integer():
         raise InputError(f"cells_per_tick must be a power of two, such as 8, not {cells_per_tick!r}.")
-    layout = Layout(tape.model, CAPACITIES[0], tape.anchors)
+    layout = Layout(tape.model, CAPACITIES[tape.width * cells_per_tick > CAPACITIES[0]], tape.anchors)
     return _log_likelihood(layout, 1 / cells_per_tick, _complete(params, tape), tape.trades)
 
 

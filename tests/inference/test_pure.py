@@ -52,3 +52,10 @@ def test_malformed_parameters_are_named(params, message):
 def test_single_precision_is_refused():
     with jax.enable_x64(False), pytest.raises(nj.InputError, match="64-bit"):
         jax.jit(lambda sigma: nj.log_likelihood(PARAMS | {"sigma": sigma}, TAPE))(0.3)
+
+
+def test_a_stock_whose_noise_spans_hundreds_of_ticks_gets_a_window_that_holds_it():
+    trades = nj.simulate(days=1, trades_per_day=120, price=2000.0, tick=0.01, sigma=0.05, rho=0.985)
+    truth = trades.attrs["truth"]
+    expected = nj.fit(trades, "nsmm", tick=0.01, fixed=truth).log_likelihood
+    assert float(nj.log_likelihood(truth, nj.arrays(trades, tick=0.01))) == pytest.approx(expected, abs=0.05)
