@@ -32,7 +32,7 @@ def path_model(tape: Arrays, priors: Priors = None, fixed: Fixed = None, days: i
 
 
 def lattice_model(
-    tape: Arrays, priors: Priors = None, fixed: Fixed = None, cells_per_tick: float = 8
+    tape: Arrays, priors: Priors = None, fixed: Fixed = None, cells_per_tick: float | None = None
 ) -> None:
     """The parameters alone, with the filter's likelihood."""
     observe_lattice(sample_params(tape, priors, fixed), tape, cells_per_tick)
@@ -68,7 +68,7 @@ def observe_path(params: Params, tape: Arrays, days: int | None = None) -> None:
     numpyro.sample(PRICES, Prices(law, path, days), obs=tape.price)
 
 
-def observe_lattice(params: Params, tape: Arrays, cells_per_tick: float = 8) -> None:
+def observe_lattice(params: Params, tape: Arrays, cells_per_tick: float | None = None) -> None:
     numpyro.factor(PRICES, log_likelihood(params, tape, cells_per_tick))
 
 

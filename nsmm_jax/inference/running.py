@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nsmm_jax.inference.climb import Peak
+from nsmm_jax.inference.cloud import LONGEST_WEIGHED
 from nsmm_jax.inference.grid import integrate, spills
 from nsmm_jax.inference.importance import Importance
 from nsmm_jax.inference.posterior import Posterior, weighted_normal
@@ -46,8 +47,12 @@ def _first(trades: Trades, count: int) -> Trades:
 
 
 def _from_refits(space: Space, trades: Trades, posterior: Posterior) -> Iterator[Estimate]:
+    """With many parameters each estimate is a fit. Short prefixes, which cost most, are kept to a few."""
     seen = len(trades["price"])
-    while (seen := seen * 2 // 3) >= max(FEWEST_TRADES, len(trades["price"]) // 50):
+    fewest = (
+        max(seen / 50, LONGEST_WEIGHED + 1) if seen > 2 * LONGEST_WEIGHED else max(seen / 3, FEWEST_TRADES)
+    )
+    while (seen := seen * 3 // 5) >= fewest:
         earlier = solve(space, _first(trades, seen), TOLERANCE)
         yield seen, earlier.mean, earlier.sd
 
