@@ -12,3 +12,5 @@ if __name__ == "__main__":
     for name in ("spread", "spread_plugin"):
         bias, error = summary.loc[name, ["bias", "bias_mcse"]] / summary.loc[name, "truth"]
         print(f"{name}: a bias of {bias:.2%} ± {error:.2%}")
+    stuck = nj.study(200, seed=0, days=1, trades_per_day=1000, price=2.0).summary()
+    print("A 2-dollar stock on sixteenths:", stuck["coverage_90"].round(2).to_dict())

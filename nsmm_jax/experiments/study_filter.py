@@ -90,19 +90,14 @@ def _run(passes: Sequence[Pass], width: int) -> Generator[None, None, list[Filte
             for each in filled
         ]
         counts = (stop - start) * (np.arange(width) < len(passes))
-        belief, part = _filter_batch(
-            layout, params, cells, Block(*jax.tree.map(_stacked, *rows), counts, probes), belief
-        )
-        parts.append(
-            [
-                np.asarray(part[0])[:, : stop - start],
-                np.asarray(part[1])[:, : stop - start],
-                np.asarray(part[2]),
-            ]
-        )
+        trades, plans = jax.tree.map(_stacked, *rows)
+        belief, part = _filter_batch(layout, params, cells, Block(trades, plans, counts, probes), belief)
+        log_likelihood, offset, totals = jax.device_get(part)
+        parts.append((log_likelihood[:, : stop - start], offset[:, : stop - start], totals))
         yield
     log_likelihood, offset = (np.concatenate([part[k] for part in parts], axis=1) for k in range(2))
-    totals, (mass, _, (origin, chunks)) = sum(part[2] for part in parts), jax.device_get(belief)
+    totals = np.sum([part[2] for part in parts], axis=0)
+    mass, _, (origin, chunks) = jax.device_get(belief)
     return [
         Filtered(
             log_likelihood[k].T,

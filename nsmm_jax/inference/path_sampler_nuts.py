@@ -50,7 +50,8 @@ class Tuning(NamedTuple):
 
     @property
     def step_size(self) -> Array:
-        return jnp.exp(jnp.where(self.steps < self.warmup, *self.averaging[:2])) * CAUTION**self.divergences
+        latest, average, *_ = self.averaging
+        return jnp.exp(jnp.where(self.steps < self.warmup, latest, average)) * CAUTION**self.divergences
 
 
 def nuts_step(
