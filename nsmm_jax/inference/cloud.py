@@ -26,12 +26,13 @@ from nsmm_jax.inference.problem import Problem
 from nsmm_jax.inference.scattered import evaluate_scattered, extrapolated
 from nsmm_jax.inference.space import Space
 from nsmm_jax.inference.surface import NEXT_LATTICE
+from nsmm_jax.inference.tempering import PARTICLES, tempered
 from nsmm_jax.lattice.passes import named
 from nsmm_jax.models.base import Trades
 
 LONGEST_WEIGHED = 600  # trades
-ROUNDS = (1024, 1024, 4096)  # points in each round of importance sampling
-FEW_ROUND, FEW_ROUNDS = 256, 10  # likewise for a few parameters, and the most rounds
+NORMAL_POINTS = 4096
+FEW_ROUND, FEW_ROUNDS = 256, 10  # points in a round of importance sampling, and the most rounds
 BANDWIDTH = 0.2  # of a marginal's kernel, in standard deviations
 TOP_LATTICE, TOP_SAMPLED_LATTICE = 3, 5
 # Where the value moves less than a cell over the whole tape, a lattice's error falls only as the cell does.
@@ -53,11 +54,12 @@ class Local(NamedTuple):
 def cloud_posterior(space: Space, trades: Trades, tolerance: float) -> Posterior:
     start = rough_peak(space, trades)
     problem = Problem(space, trades, start)
-    local, short = _extrapolate(problem, start.point, tolerance), problem.size <= LONGEST_WEIGHED
-    cloud = _weighed(problem, local) if short else _normal(local)
-    errors = local.error, short * cloud.effective**-0.5
+    local, nodes = _extrapolate(problem, start.point, tolerance), 3 * len(space) + 2
+    if problem.size > LONGEST_WEIGHED:
+        return _posterior(problem, _normal(local), local.tangent, local.cell / 2, nodes, (local.error, 0.0))
+    cloud, more = _weighed(problem, local)
     return _posterior(
-        problem, cloud, local.tangent, local.cell / 2, 3 * len(space) + 2 + short * sum(ROUNDS), errors
+        problem, cloud, local.tangent, local.cell / 2, nodes + more, (local.error, PARTICLES**-0.5)
     )
 
 
@@ -160,22 +162,20 @@ def _linear(at: Tangent, points: np.ndarray) -> np.ndarray:
 def _normal(local: Local) -> Cloud:
     """Laplace's approximation."""
     peak, at = local.peak, local.tangent
-    points = matched(ndtri(even_uniforms(ROUNDS[-1], len(peak.point), 0)), peak)
+    points = matched(ndtri(even_uniforms(NORMAL_POINTS, len(peak.point), 0)), peak)
     height = at.height + at.gradient @ (peak.point - at.point) / 2
     evidence = height + np.linalg.slogdet(2 * np.pi * peak.covariance)[1] / 2
     return Cloud(points, np.full(len(points), 1 / len(points)), _linear(at, points), evidence)
 
 
-def _weighed(problem: Problem, local: Local) -> Cloud:
+def _weighed(problem: Problem, local: Local) -> tuple[Cloud, int]:
     def evaluate(points: np.ndarray) -> np.ndarray:
-        finer = _linear(local.tangent, points) - _linear(local.coarse, points)
-        return (problem.evaluate([(points, local.cell)])[0].sum(axis=1) + finer)[:, None]
+        # The lattice's error is known to first order, which holds only near the peak.
+        near = np.clip(points, *(local.peak.point + side * 3 * local.peak.sd for side in (-1, 1)))
+        finer = _linear(local.tangent, near) - _linear(local.coarse, near)
+        return problem.evaluate([(points, local.cell)])[0].sum(axis=1) + finer
 
-    sample = Importance(problem.space, evaluate)
-    sample.draw(local.peak, ROUNDS[0])
-    for count in ROUNDS[1:]:
-        sample.adapt(count)
-    return sample.cloud()
+    return tempered(problem.space, evaluate, local.peak)
 
 
 def _marginal(space: Space, cloud: Cloud, normal: Peak, axis: int) -> np.ndarray:

@@ -17,7 +17,8 @@ from nsmm_jax.models import MODELS
 from nsmm_jax.models.clustering import NAMES
 from nsmm_jax.runtime.errors import InputError
 
-SAMPLE_PIECES, PIECE = 8, 192
+SAMPLE_PIECES, PIECE, SHORTEST_PIECE = 8, 192, 16
+LARGE_CHANGE = 30.0  # ticks; beyond it the NSMM's cost grows as the square, so the sample shrinks likewise
 DECISIVE = 30.0  # a log Bayes factor on the sample
 WEAK = 3.0
 
@@ -32,7 +33,7 @@ def select(tape: Tape, fit_model: FitModel, named: Collection[str] = ()) -> Fit:
     if len(names) == 1:
         return _because(fit_model(tape, names[0]), f"only it has {', '.join(named)}")
     fits = []
-    if len(tape) > 3 * SAMPLE_PIECES * PIECE and (sample := _sample(tape)).seconds.any():
+    if (sample := _sample(tape)) is not None and sample.seconds.any():
         first, *others = _ranked(sample, functools.partial(fit_model, tolerance=ROUGH), names)
         if others and first.log_evidence - others[0].log_evidence > DECISIVE:
             fits = [fit_model(tape, first.model.name)]
@@ -62,8 +63,12 @@ def _ranked(tape: Tape, fit_model: FitModel, names: list[str], fits: Collection[
     return sorted(fits, key=lambda fit: -fit.log_evidence)
 
 
-def _sample(tape: Tape) -> Tape:
-    return tape_rows(tape, even_stretches(len(tape), SAMPLE_PIECES, PIECE).ravel())
+def _sample(tape: Tape) -> Tape | None:
+    change = np.quantile(np.abs(np.diff(tape.price)), 0.9) / tape.tick
+    piece = max(int(PIECE / max(change / LARGE_CHANGE, 1) ** 2), SHORTEST_PIECE)
+    if len(tape) <= 3 * SAMPLE_PIECES * piece:
+        return None
+    return tape_rows(tape, even_stretches(len(tape), SAMPLE_PIECES, piece).ravel())
 
 
 def _score(fit: Fit) -> float:
