@@ -17,6 +17,7 @@ from nsmm_jax.models.base import Trades
 
 NUDGE = 1e-4  # of each coordinate, for forward differences
 FAR = 40.0  # a step that gains more log density than this says nothing of the curvature at the peak
+LEAST_TRUST = 0.1  # the shortest share of a Newton step that is worth a try
 FIRST_SAMPLE, GROWTH = 4096, 8
 NEAR = 1.0  # in standard deviations over all axes together; one Newton step more closes the gap
 
@@ -55,7 +56,7 @@ def ascend(
     trust = 1.0
     for _ in range(MOST_STEPS):
         step = np.linalg.solve(hessian, here.gradient)
-        if trust**2 * step @ here.gradient < sds**2:
+        if step @ here.gradient < sds**2 or trust < LEAST_TRUST:
             break
         step *= trust * min(1.0, LONGEST_STEP / np.abs(step).max())
         there = tangent(problem, here.point + step, cell)

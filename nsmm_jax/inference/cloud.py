@@ -32,6 +32,7 @@ from nsmm_jax.models.base import Trades
 
 LONGEST_WEIGHED = 600  # trades
 NORMAL_POINTS = 4096
+NEXT_STEP = 0.5  # the share of the climb's last step that it is taken to be off by
 FEW_ROUND, FEW_ROUNDS = 256, 10  # points in a round of importance sampling, and the most rounds
 BANDWIDTH = 0.2  # of a marginal's kernel, in standard deviations
 TOP_LATTICE, TOP_SAMPLED_LATTICE = 3, 5
@@ -56,7 +57,9 @@ def cloud_posterior(space: Space, trades: Trades, tolerance: float) -> Posterior
     problem = Problem(space, trades, start)
     local, nodes = _extrapolate(problem, start.point, tolerance), 3 * len(space) + 2
     if problem.size > LONGEST_WEIGHED:
-        return _posterior(problem, _normal(local), local.tangent, local.cell / 2, nodes, (local.error, 0.0))
+        last_step = np.abs((local.peak.point - local.tangent.point) / local.peak.sd).max()
+        errors = local.error, float(NEXT_STEP * last_step)
+        return _posterior(problem, _normal(local), local.tangent, local.cell / 2, nodes, errors)
     cloud, more = _weighed(problem, local)
     return _posterior(
         problem, cloud, local.tangent, local.cell / 2, nodes + more, (local.error, PARTICLES**-0.5)
@@ -144,7 +147,8 @@ def _extrapolate(problem: Problem, start: np.ndarray, tolerance: float) -> Local
         if error < tolerance or level == TOP_LATTICE or not problem.passes.course.holds(cell / 4):
             break
         here, cell = fine, cell / 2
-    return Local(limit, here, Peak(here.point + covariance @ limit.gradient, covariance), cell, error)
+    peak = Peak(here.point + np.linalg.solve(hessian, limit.gradient), covariance)
+    return Local(limit, here, peak, cell, error)
 
 
 def _carried(at: Tangent, step: np.ndarray) -> np.ndarray:
