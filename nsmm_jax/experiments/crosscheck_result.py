@@ -118,6 +118,8 @@ class CrossCheck(Result):
             f"All {self.count:,} values of |z| must be under {self.limit:.2f}.",
             *first.samples.notes(),
         ]
+        if (error := max(each.fit.posterior.accuracy.error for each in self.comparisons)) > allowance:
+            notes.append(f"The filter missed its tolerance: it puts its own error at {error:.2g} sd.")
         if self.verdict == "not converged":
             notes.append("These chains cannot judge the filter. Raise most_draws, or shorten the window.")
         return notes
