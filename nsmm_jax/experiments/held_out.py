@@ -6,6 +6,7 @@ from nsmm_jax.data import Tape
 from nsmm_jax.data.stretches import tape_rows
 from nsmm_jax.inference.problem import Problem
 from nsmm_jax.inference.result import Fit
+from nsmm_jax.inference.scattered import extrapolated
 from nsmm_jax.lattice.passes import named
 from nsmm_jax.runtime.precision import float64
 
@@ -27,7 +28,9 @@ def log_scores(fit: Fit, later: Tape) -> np.ndarray:
     """[batch]: the mean log P(price | earlier prices) in equal batches of `later`, at `fit`'s centre."""
     peak, cell = fit.posterior.normal, fit.posterior.accuracy.cell
     problem = Problem(fit.space, fit.model.covariates(later), peak)
-    coarse, fine = problem.evaluate([(peak.point[None], 2 * cell), (peak.point[None], cell)])
-    running = np.cumsum(np.append(0.0, named((4 * fine[0] - coarse[0]) / 3).log_likelihood))
+    lattices = problem.evaluate([(peak.point[None], 2 * cell), (peak.point[None], cell)])
+    # Bin by bin, so that a trade that only the coarse lattice finds impossible does not become a gain.
+    bins = extrapolated(np.swapaxes(lattices, 1, 2))
+    running = np.cumsum(np.append(0.0, named(bins).log_likelihood))
     marks = np.interp(np.linspace(0, len(later), BATCHES + 1), np.append(0, problem.passes.ends), running)
     return np.diff(marks) * BATCHES / max(np.count_nonzero(~later.opens), 1)
