@@ -1,12 +1,21 @@
-"""The cross-check of the bid-ask model, on 200 trades from each model."""
+"""The cross-check of the bid-ask model, on 200 trades from each model and from a real tape."""
 
 import time
 
+from common import data_folder
+
 import nsmm_jax as nj
 
+
+def tapes():
+    for model in ("bidask", "nsmm"):
+        yield model, nj.simulate(seed=0, days=1, tick=0.01, model=model)
+    yield "bac_2013", nj.read_trades(data_folder() / "trades" / "bac_2013.csv.gz")
+
+
 if __name__ == "__main__":
-    for source in ("bidask", "nsmm"):
-        trades, start = nj.simulate(seed=0, days=1, tick=0.01, model=source)[:200], time.process_time()
-        check = nj.crosscheck(trades, model="bidask", seed=0)
-        print(f"Trades from {source}: {time.process_time() - start:.0f} CPU seconds", flush=True)
+    for source, trades in tapes():
+        start = time.process_time()
+        check = nj.crosscheck(trades[:200], model="bidask", seed=0)
+        print(f"Trades from {source}: {time.process_time() - start:.0f} CPU seconds")
         print(check.windows.to_string(), flush=True)
