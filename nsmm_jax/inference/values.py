@@ -44,11 +44,11 @@ class Paths:
         self.course, self.params = problem.passes.course, batches(space.model, space.params(points))
 
     def values(self) -> pd.DataFrame:
-        """A burst of trades can pin the value inside one cell. On a short tape, cells are then halved."""
+        """A burst of trades can pin the value to a few cells. On a short tape, cells are then halved."""
         for halvings in range(1 + MOST_HALVINGS * (len(self.tape) <= SHORT_TAPE)):
             cell = self.cell / 2**halvings
             table = self._values(self._batches(cell))
-            if table["smoothed_sd"].min() > cell * self.tape.tick or not self.course.fits(cell / 2):
+            if table["smoothed_sd"].min() > 2.5 * cell * self.tape.tick or not self.course.fits(cell / 2):
                 break
         return table
 

@@ -30,7 +30,7 @@ def filter_pieces(
     layout: Layout, params: Params, cell: Array, probes: Array, trades: Trades, plan: Plan
 ) -> Array:
     """[piece, field of Reading, stretch, node] for [piece, trade] arrays. Each piece must open a day."""
-    nodes, real = len(params["sigma"]), np.ones(plan.level.shape[1], bool)
+    nodes, real = len(params["sigma"]), jnp.ones(plan.level.shape[1], bool)
 
     def filter_piece(trades: Trades, plan: Plan) -> Array:
         tasks = jax.vmap(functools.partial(make_task, layout, params, cell, probes))(trades, plan, real)
