@@ -94,7 +94,8 @@ def test_live_values_are_those_of_one_pass_even_across_a_jump():
     rows = nj.fit(trades[:300], "nsmm", fixed=KNOWN).live().update(trades[300:])
     expected = nj.fit(trades, "nsmm", fixed=KNOWN).values()[300:]
     ticks = (rows["filtered"] - expected["filtered"]).abs() * 16
-    assert ticks[:50].max() < 0.01
+    # On a short tape `values` refines the fit's cells, of a quarter tick. Their error is of second order.
+    assert ticks[:50].max() < 0.25**2 / 2
     # Not seeing the jump coming, the live filter takes (σx)² up to 6% too low while it lags by 12 ticks.
     assert ticks.max() < 0.06 * 12
 
