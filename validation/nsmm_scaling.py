@@ -4,15 +4,25 @@ import resource
 import subprocess
 import sys
 
+import pandas as pd
 from common import seconds
 
 import nsmm_jax as nj
 
 TRADES_PER_DAY = 10_000
 
+
+def tape(days: int) -> pd.DataFrame:
+    """Each fortnight starts at the same price, since the work for a trade depends on the price."""
+    parts = [nj.simulate(seed, min(days, 10), TRADES_PER_DAY) for seed in range(-(-days // 10))]
+    return pd.concat(
+        part.assign(time=part["time"] + pd.Timedelta(weeks=2 * k)) for k, part in enumerate(parts)
+    )
+
+
 if __name__ == "__main__" and sys.argv[1:]:
     nj.fit(nj.simulate(days=1), "nsmm")
-    trades = nj.simulate(seed=7, days=int(sys.argv[1]) // TRADES_PER_DAY, trades_per_day=TRADES_PER_DAY)
+    trades = tape(int(sys.argv[1]) // TRADES_PER_DAY)
     took = seconds(lambda: nj.fit(trades, "nsmm").summary(), 1 if len(trades) > 1_000_000 else 2)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(f"{len(trades):>10,} trades: {took:6.2f} s, {1e6 * took / len(trades):4.1f} µs each, {peak:.2f} GB")

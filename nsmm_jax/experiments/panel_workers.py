@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import jax
 
-from nsmm_jax.runtime.threads import cores
+from nsmm_jax.runtime.threads import SHARE_OF_CORES, cores
 
 K = TypeVar("K")
 
@@ -120,6 +120,7 @@ def local_processes(function: Callable[[Any], Any], workers: int) -> Executor:
     }
     # loky would take compiled code for a leak, and restart the worker that holds it.
     environment |= {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    environment[SHARE_OF_CORES] = str(cores() // workers)
     return loky.ProcessPoolExecutor(
         workers, initializer=_start_worker, initargs=(os.getpid(), function), env=environment
     )

@@ -15,9 +15,13 @@ from nsmm_jax.runtime.progress import progress, progress_bar
 T = TypeVar("T")
 R = TypeVar("R")
 
+SHARE_OF_CORES = "_NSMM_CORES"
+
 
 def cores() -> int:
-    """The cores that this process may use."""
+    """The cores that this process may use. A panel's workers each get a share."""
+    if share := os.environ.get(SHARE_OF_CORES):
+        return int(share)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -29,8 +33,8 @@ def map_in_threads(function: Callable[[T], R], items: Iterable[T], label: str | 
     """
     items = list(items)
     work = float64(function)
-    if len(items) == 1:
-        return [work(items[0])]
+    if len(items) == 1 or cores() == 1:
+        return [work(item) for item in progress(items, label)]
     with ThreadPoolExecutor(cores()) as pool:
         try:
             return list(progress(pool.map(work, items), label, total=len(items)))
@@ -61,8 +65,8 @@ def run_in_threads(
             for _ in itertools.takewhile(lambda _: not stopped.is_set(), job):
                 bar.update()
 
-        if len(jobs) == 1:
-            return exhaust(jobs[0])
+        if len(jobs) == 1 or cores() == 1:
+            return exhaust(itertools.chain(*jobs))
         with ThreadPoolExecutor(cores()) as pool:
             try:
                 for _ in pool.map(exhaust, jobs):
