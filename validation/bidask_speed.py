@@ -23,7 +23,7 @@ if __name__ == "__main__":
         f"On {cores()} cores. Cold, with compilation: {seconds(lambda: summary(tapes['amzn_2012']), 1):.1f} s"
     )
     for name, trades in tapes.items():
-        took = seconds(functools.partial(summary, trades), 2 if len(trades) < 20_000 else 1)
+        took = seconds(functools.partial(summary, trades), 2)
         print(
             f"{name}: {len(trades):,} trades in {took:.2f} s, {len(trades) / took:,.0f} a second", flush=True
         )

@@ -32,4 +32,6 @@ if __name__ == "__main__":
     peak = SIDE**3 / seconds(lambda: matrix @ matrix)
     print(f"Matrix product: {peak / 1e9:.0f} G multiply-adds a second")
     for cells, (took, work) in found.items():
-        print(f"{cells} cells a tick: {took * 1e6:.2f} µs a trade, {work / took / peak:.0%} of that")
+        print(
+            f"{cells} cells a tick: {took * 1e6:.2f} µs a trade, at most {work / took / 1e9:.0f} G a second"
+        )
