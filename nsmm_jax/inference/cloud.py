@@ -26,12 +26,13 @@ from nsmm_jax.inference.problem import Problem
 from nsmm_jax.inference.scattered import evaluate_scattered, extrapolated
 from nsmm_jax.inference.space import Space
 from nsmm_jax.inference.surface import NEXT_LATTICE
-from nsmm_jax.inference.tempering import PARTICLES, tempered
+from nsmm_jax.inference.tempering import tempered
 from nsmm_jax.lattice.passes import named
 from nsmm_jax.models.base import Trades
 
 LONGEST_WEIGHED = 600  # trades
 NORMAL_POINTS = 4096
+PARTICLES = 350  # at the default tolerance; a tighter one gets up to four times as many
 NEXT_STEP = 0.5  # the share of the climb's last step that it is taken to be off by
 FEW_ROUND, FEW_ROUNDS = 256, 10  # points in a round of importance sampling, and the most rounds
 BANDWIDTH = 0.2  # of a marginal's kernel, in standard deviations
@@ -60,9 +61,10 @@ def cloud_posterior(space: Space, trades: Trades, tolerance: float) -> Posterior
         last_step = np.abs((local.peak.point - local.tangent.point) / local.peak.sd).max()
         errors = local.error, float(NEXT_STEP * last_step)
         return _posterior(problem, _normal(local), local.tangent, local.cell / 2, nodes, errors)
-    cloud, more = _weighed(problem, local)
+    particles = round(PARTICLES * np.clip(0.1 / tolerance, 1, 4))
+    cloud, more = _weighed(problem, local, particles)
     return _posterior(
-        problem, cloud, local.tangent, local.cell / 2, nodes + more, (local.error, PARTICLES**-0.5)
+        problem, cloud, local.tangent, local.cell / 2, nodes + more, (local.error, particles**-0.5)
     )
 
 
@@ -172,14 +174,14 @@ def _normal(local: Local) -> Cloud:
     return Cloud(points, np.full(len(points), 1 / len(points)), _linear(at, points), evidence)
 
 
-def _weighed(problem: Problem, local: Local) -> tuple[Cloud, int]:
+def _weighed(problem: Problem, local: Local, particles: int) -> tuple[Cloud, int]:
     def evaluate(points: np.ndarray) -> np.ndarray:
         # The lattice's error is known to first order, which holds only near the peak.
         near = np.clip(points, *(local.peak.point + side * 3 * local.peak.sd for side in (-1, 1)))
         finer = _linear(local.tangent, near) - _linear(local.coarse, near)
         return problem.evaluate([(points, local.cell)])[0].sum(axis=1) + finer
 
-    return tempered(problem.space, evaluate, local.peak)
+    return tempered(problem.space, evaluate, local.peak, particles)
 
 
 def _marginal(space: Space, cloud: Cloud, normal: Peak, axis: int) -> np.ndarray:

@@ -17,7 +17,6 @@ from nsmm_jax.inference.posterior import resample, weighted_normal
 from nsmm_jax.inference.space import Space
 from nsmm_jax.lattice.passes import named
 
-PARTICLES = 350
 FREEDOM = 8.0  # of q, a Student's t
 ACCEPTANCE = 0.35
 MOST_STAGES, MOST_MOVES, KEPT_MOVES = 20, 8, 10
@@ -30,7 +29,9 @@ class Swarm(NamedTuple):
     log_ratio: np.ndarray  # log π − log q
 
 
-def tempered(space: Space, evaluate: Callable[[np.ndarray], np.ndarray], start: Peak) -> tuple[Cloud, int]:
+def tempered(
+    space: Space, evaluate: Callable[[np.ndarray], np.ndarray], start: Peak, particles: int
+) -> tuple[Cloud, int]:
     """The posterior, and how many points were filtered. `evaluate` gives [point, field of Reading]."""
     from scipy.stats import multivariate_t  # slow to import
 
@@ -47,22 +48,22 @@ def tempered(space: Space, evaluate: Callable[[np.ndarray], np.ndarray], start: 
     def move(old: Swarm) -> tuple[Swarm, float]:
         """A step that would leave a normal with the swarm's scatter as it is, and the memory it wipes."""
         nonlocal stride
-        normal = weighted_normal(old.points, np.full(PARTICLES, 1 / PARTICLES))
+        normal = weighted_normal(old.points, np.full(particles, 1 / particles))
         root = np.linalg.cholesky(1.1 * normal.covariance + 0.01 * start.covariance)
         white = np.linalg.solve(root, (old.points - normal.point).T).T
         shaken = np.sqrt(1 - stride**2) * white + stride * rng.standard_normal(white.shape)
         new = swarm_at(normal.point + shaken @ root.T)
         gain = new.log_start - old.log_start + power * (new.log_ratio - old.log_ratio)
-        taken = np.log(rng.random(PARTICLES)) < gain + np.sum(shaken**2 - white**2, axis=1) / 2
+        taken = np.log(rng.random(particles)) < gain + np.sum(shaken**2 - white**2, axis=1) / 2
         wiped = taken.mean() * (1 - np.sqrt(1 - stride**2))
         stride = min(stride * np.exp(taken.mean() - ACCEPTANCE), 1.0)
         return Swarm(*(np.where(taken, a.T, b.T).T for a, b in zip(new, old, strict=True))), wiped
 
-    swarm = swarm_at(guess.rvs(PARTICLES, rng).reshape(PARTICLES, -1))
+    swarm = swarm_at(guess.rvs(particles, rng).reshape(particles, -1))
     for stage in range(1, MOST_STAGES + 1):
         rise = _rise(swarm.log_ratio, 1 - power) if stage < MOST_STAGES else 1 - power
-        log_evidence += logsumexp(rise * swarm.log_ratio) - np.log(PARTICLES)
-        chosen = resample(softmax(rise * swarm.log_ratio), rng, PARTICLES)
+        log_evidence += logsumexp(rise * swarm.log_ratio) - np.log(particles)
+        chosen = resample(softmax(rise * swarm.log_ratio), rng, particles)
         swarm, last, power, wiped = (
             Swarm(*(part[chosen] for part in swarm)),
             rise == 1 - power,
@@ -84,6 +85,6 @@ def _rise(log_ratio: np.ndarray, left: float) -> float:
     """The rise in β, at most what is `left`, that halves the effective number of particles."""
 
     def excess(rise: float) -> float:
-        return 1 / np.square(softmax(rise * log_ratio)).sum() - PARTICLES / 2
+        return 1 / np.square(softmax(rise * log_ratio)).sum() - len(log_ratio) / 2
 
     return left if excess(left) >= 0 else brentq(excess, 0, left)
