@@ -17,7 +17,7 @@ from nsmm_jax.inference.posterior import resample, weighted_normal
 from nsmm_jax.inference.space import Space
 from nsmm_jax.lattice.passes import named
 
-FREEDOM = 8.0  # of q, a Student's t
+FREEDOM = 8.0  # of q, a Student's t twice as wide as the guess, since particles are slow to find tails
 ACCEPTANCE = 0.35
 MOST_STAGES, MOST_MOVES, KEPT_MOVES = 20, 8, 10
 
@@ -35,7 +35,7 @@ def tempered(
     """The posterior, and how many points were filtered. `evaluate` gives [point, field of Reading]."""
     from scipy.stats import multivariate_t  # slow to import
 
-    rng, guess = np.random.default_rng(0), multivariate_t(start.point, start.covariance, FREEDOM)
+    rng, guess = np.random.default_rng(0), multivariate_t(start.point, 4 * start.covariance, FREEDOM)
     filtered, stride, power, log_evidence = 0, 0.7, 0.0, 0.0
 
     def swarm_at(points: np.ndarray) -> Swarm:
