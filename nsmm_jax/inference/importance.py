@@ -12,7 +12,6 @@ from nsmm_jax.inference.space import Space
 from nsmm_jax.lattice.passes import named
 
 INFLATION = 1.15  # of a proposal's scale
-POINTS_AT_ONCE = 1024
 
 
 class Cloud(NamedTuple):
@@ -51,7 +50,7 @@ class Importance:
         root = INFLATION * np.linalg.cholesky(around.covariance)
         white = stdtrit(self.freedom, even_uniforms(count, len(self.space), len(self.rounds)))
         new = around.point + white @ root.T
-        self._sums += [self.evaluate(part) for part in np.split(new, max(count // POINTS_AT_ONCE, 1))]
+        self._sums.append(self.evaluate(new))
         self.rounds.append((around, count))
         self.points = np.concatenate([self.points, new])
         drawn = logsumexp(
