@@ -14,7 +14,7 @@ from nsmm_jax.lattice.kernel import Kernel
 from nsmm_jax.lattice.window import CHUNK, Window, is_probe
 from nsmm_jax.runtime.native import read, write
 
-GROUP = 16  # taps applied at once; with fewer, the compiler stops using vector instructions
+GROUP = 12  # taps applied at once; with 8, the compiler stops using vector instructions
 PAD = 2 * CHUNK  # zeros on each side of a window's mass
 
 

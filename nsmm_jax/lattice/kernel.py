@@ -4,16 +4,19 @@ P(d) ∝ exp(−(d − centre)² / 2τ) keeps a normal's thin tails, which decid
 Taking τ to be the variance would lose variance below one cell, so τ is solved for.
 """
 
+import functools
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
+from numpy.polynomial.chebyshev import Chebyshev, cheb2poly
 
 from nsmm_jax.runtime.native import exp_of_negative, log
 
 # From here on, τ is the variance and √(2πτ) the normaliser, to better than 1e-8.
 SMOOTH = 1.2
-TERMS = 7
+TERMS, DEGREE = 7, 32
 TINY = 1e-100
 
 
@@ -44,14 +47,19 @@ def discrete_normal(mean: Array, variance: Array) -> Kernel:
 
 
 def _neighbour_ratio(variance: Array) -> Array:
-    """q = P(1) / P(0), by Newton's method on Σ (d² − variance) q^(d²) = 0."""
-    q = variance / (2 - variance * (1.35 - variance) / (0.35 + variance * variance))
-    q = jnp.minimum(q, exp_of_negative(-0.5 / jnp.maximum(variance, 0.3)))
-    for _ in range(3):
-        terms = [(d * d - variance) * q ** (d * d - 1) for d in range(1, TERMS + 1)]
-        slope = sum(d * d * term for d, term in enumerate(terms, 1))
-        q -= (q * sum(terms) - variance / 2) / slope
-    return q
+    """q = P(1) / P(0), to 2e-8."""
+    centred = variance * (2 / SMOOTH) - 1
+    return variance * functools.reduce(lambda total, term: total * centred + term, _inverse_of_variance())
+
+
+@functools.cache
+def _inverse_of_variance() -> np.ndarray:
+    """The coefficients of q / variance as a polynomial on (0, SMOOTH), highest first."""
+    ratios, squares = np.linspace(1e-6, 0.66, 2000), np.square(np.arange(-12, 13))
+    weights = ratios[:, None] ** squares
+    variances = (weights * squares).sum(axis=1) / weights.sum(axis=1)
+    fitted = Chebyshev.fit(variances, ratios / variances, DEGREE, domain=(0, SMOOTH))
+    return cheb2poly(fitted.coef)[::-1]
 
 
 def _normaliser(centre: Array, steepness: Array) -> Array:

@@ -82,9 +82,10 @@ def scan_block(
     keep_belief: Callable[[Kept, Belief, Task], Kept] = lambda kept, belief, task: kept,
 ) -> tuple[Belief, Kept]:
     """Filter a block. The caller chooses what is `kept` of each stretch's readings and each belief."""
+    observe = layout.model.observer(params, cell)
 
     def step(carry: Carry, task: Task) -> tuple[Carry, Moments]:
-        belief, scratch, moments = filter_step(layout, params, cell, *carry[:2], task)
+        belief, scratch, moments = filter_step(layout, params, cell, observe, *carry[:2], task)
         return (belief, scratch, keep_belief(carry[2], belief, task)), moments
 
     def scan_stretch(stretch: Array, carry: Carry) -> Carry:

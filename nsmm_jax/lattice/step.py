@@ -22,7 +22,7 @@ from nsmm_jax.lattice.guide import Plan
 from nsmm_jax.lattice.kernel import Kernel, discrete_normal
 from nsmm_jax.lattice.readings import Moments, add_moments, no_moments
 from nsmm_jax.lattice.window import CHUNK, PROBE_SHARE, Window, cell_values, cover, is_probe
-from nsmm_jax.models.base import Model, Params, Trades
+from nsmm_jax.models.base import Model, Observer, Params, Trades
 from nsmm_jax.runtime.native import read, write
 
 # Predicted mass sums to SCALE, not 1, so tails reach down to FLOOR / SCALE = 1e-450.
@@ -108,7 +108,13 @@ def anywhere(layout: Layout, params: Params, cell: Array, task: Task) -> Array:
 
 
 def filter_step(
-    layout: Layout, params: Params, cell: Array, belief: Belief, scratch: Scratch, task: Task
+    layout: Layout,
+    params: Params,
+    cell: Array,
+    observe: Observer,
+    belief: Belief,
+    scratch: Scratch,
+    task: Task,
 ) -> tuple[Belief, Scratch, Moments]:
     source, target, nodes = belief.window, task.window, len(belief.factor)
     kernel = task.kernel._replace(peak=task.kernel.peak * belief.factor)
@@ -122,10 +128,10 @@ def filter_step(
         for anchor, share in enumerate(shares or [belief.mass]):
             predicted = convolve(share, band, anchor, source, chunk, predicted)
         value = cell_values(target, chunk, cell)
-        weights = layout.model.observation(params, task.trade, value, cell)
-        mass = _weigh(predicted, weights, task, chunk)
-        moments = add_moments(moments, layout.model, params, task.trade, value, mass)
-        return write(fresh, mass, PAD + chunk * CHUNK, axis=1), moments
+        start = PAD + chunk * CHUNK
+        fresh = write(fresh, _weigh(predicted, observe(task.trade, value), task, chunk), start, axis=1)
+        mass = read(fresh, start, CHUNK, axis=1)  # or the compiler would weigh it a second time
+        return fresh, add_moments(moments, layout.model, params, task.trade, value, mass)
 
     fresh, moments = lax.fori_loop(0, target.chunks, update, (scratch.fresh, no_moments(nodes)))
     return replaced(belief, fresh, moments.total, target), Scratch(fresh, band.taps, shares), moments

@@ -6,7 +6,7 @@ nodes, so that one pass serves several parameter vectors.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -22,6 +22,7 @@ from nsmm_jax.runtime.errors import InputError
 
 Params = dict[str, Any]
 Trades = dict[str, Any]
+Observer = Callable[[Trades, Array], Array]
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,10 @@ class Model(ABC):
     def annotate(self, params: Params, trade: Trades) -> Trades:
         """`trade` with whatever `observation` and `cost` would otherwise work out at every cell."""
         return trade
+
+    def observer(self, params: Params, cell: Array) -> Observer:
+        """`observation` as a function of a trade and consecutive cells, which may be quicker to look up."""
+        return lambda trade, value: self.observation(params, trade, value, cell)
 
     def jump_density(self, params: Params, trade: Trades) -> Array | float:
         """The chance per tick that, instead of its `move`, the value lands anywhere, in any regime."""

@@ -11,15 +11,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.typing import ArrayLike
 from numpyro.distributions import Uniform
 
 from nsmm_jax.models import noise
-from nsmm_jax.models.base import Model, Parameter, Params, Trades
+from nsmm_jax.models.base import Model, Observer, Parameter, Params, Trades
 from nsmm_jax.models.value import Move, geometric_brownian
+from nsmm_jax.runtime.native import read
 
 ROUNDING_VARIANCE = 1 / 12
 LIKELY_SIGMA = 0.8  # a search that starts higher can end with the value chasing the noise
 TABLE_TAIL = 24  # ticks of the noise's tail that are looked up, which is quicker than working them out
+LISTED_CELLS = 384
 
 
 @dataclass(frozen=True)
@@ -63,11 +66,15 @@ class NSMM(Model):
         """From this distance on, no clustering move explains a price and only the noise's tail does."""
         return int(self.hierarchy.offsets[-1]) + 1
 
+    @property
+    def _span(self) -> int:
+        return self._reach + TABLE_TAIL
+
     def tabulate(self, params: Params) -> Params:
         """Add a table of P(Y = y | R[X] = k) by y's residue and k − y, made by composing V and b."""
         hierarchy, rho, weights = self.hierarchy, params["rho"], self.clustering(params)
         arrivals = hierarchy.arrivals(weights)
-        span = self._reach + TABLE_TAIL
+        span = self._span
         noises = noise.probability(rho, np.arange(-span - self._reach, span + self._reach + 1.0)[:, None])
         arrivals, noises = lax.optimization_barrier((arrivals, noises))
         # A move by `offset` ends at y if the noise was y − offset − k.
@@ -83,14 +90,37 @@ class NSMM(Model):
         return trade | {"residue": jnp.asarray(trade["grid_price"]).astype(int) % self.hierarchy.period}
 
     def observation(self, params: Params, trade: Trades, value: Array, cell: Array | float) -> Array:
-        span, distance = self._reach + TABLE_TAIL, jnp.floor(value + 0.5) - trade["grid_price"]
-        near = jnp.clip(distance, -span, span)
-        rows = lax.optimization_barrier(trade["residue"] * (2 * span + 1) + (near + span).astype(int))
-        listed = params["table"].at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
-        beyond = jnp.abs(distance - near)[:, None]
+        distance = jnp.floor(value + 0.5) - trade["grid_price"]
+        listed = self._listed(params, trade["residue"], distance)
+        beyond = jnp.maximum(jnp.abs(distance) - self._span, 0)[:, None]
         return lax.cond(
             beyond.max() > 0, lambda: listed * noise.decay(params["rho"], beyond), lambda: listed
         )[None, None]
+
+    def _listed(self, params: Params, residue: ArrayLike, distance: Array) -> Array:
+        """The table's rows for these values of k − y, or its nearest ones."""
+        column = (jnp.clip(distance, -self._span, self._span) + self._span).astype(int)
+        rows = lax.optimization_barrier(residue * (2 * self._span + 1) + column)
+        return params["table"].at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+    def observer(self, params: Params, cell: Array) -> Observer:
+        """Near the price, a run of cells is one slice of a table: many times as quick as cell by cell."""
+        nodes, half = len(params["rho"]), LISTED_CELLS // 2
+        distances = jnp.floor(np.arange(0.5 - half, half) * cell)
+        listed = self._listed(params, np.arange(self.hierarchy.period)[:, None], distances).ravel()
+        held = jnp.where(cell <= 1, jnp.minimum(half, self._span / cell), 0)
+
+        def observe(trade: Trades, value: Array) -> Array:
+            lowest, steps = value[0], np.arange(len(value))
+            first = jnp.floor((lowest + 0.5 - trade["grid_price"]) / cell)
+            start = trade["residue"] * LISTED_CELLS + half + first.astype(int)
+            return lax.cond(
+                (first >= -held) & (first + len(value) <= held),
+                lambda: read(listed, start * nodes, len(value) * nodes),
+                lambda: self.observation(params, trade, lowest + steps * cell, cell).ravel(),
+            ).reshape(1, 1, -1, nodes)
+
+        return observe
 
     def nearer(self, params: Params, trade: Trades, low: Array, high: Array) -> tuple[Trades, Array]:
         price = jnp.clip(trade["grid_price"], jnp.floor(low) - self._reach, jnp.ceil(high) + self._reach)
