@@ -8,7 +8,8 @@ from nsmm_jax.inference.climb import Peak, climb
 from nsmm_jax.inference.space import Space
 from nsmm_jax.lattice.course import Course
 from nsmm_jax.lattice.guide import DEPTH
-from nsmm_jax.lattice.passes import MOST_BINS, Passes, Query
+from nsmm_jax.lattice.passes import MOST_BINS, Passes, Query, named
+from nsmm_jax.lattice.subsample import can_subsample, subsampled
 from nsmm_jax.models.base import Trades
 
 SAMPLE_PIECES = 32
@@ -52,20 +53,30 @@ class Problem:
         cell = margin / 10 if model.heavy_tailed else max(1.1 * step, FINEST_START, margin / 32)
         return float(min(2 ** np.round(np.log2(cell)), model.widest_cell))
 
+    def query(self, points: np.ndarray, cell: float) -> Query:
+        return Query(self.space.params(points), cell)
+
     def evaluate(self, requests: Sequence[tuple[np.ndarray, float]]) -> list[np.ndarray]:
         """[point, bin, field of Reading] for each request's points and cell."""
-        return self.passes([Query(self.space.params(points), cell) for points, cell in requests])
+        return self.passes([self.query(*request) for request in requests])
+
+    def _rough_log_likelihood(self, points: np.ndarray) -> np.ndarray:
+        """[point, bin], on a lattice finer than the coarse one, or on that one and amended from a sample."""
+        cell = self.coarse_cell()
+        if not can_subsample(self.passes):
+            return named(self.evaluate([(points, cell / 2)])[0]).log_likelihood
+        (coarse,) = self.evaluate([(points, cell)])
+        signs = named(coarse - coarse[0]).log_likelihood
+        fine, _ = subsampled(self.passes, [self.query(points, cell / 2)], coarse, signs, lambda _: 0.0, 0.0)
+        return named(fine + (fine - coarse) / 3).log_likelihood
 
     def climb(self, peak: Peak, sds: float, coordinates: float = 0.0) -> Peak:
-        """Climb from `peak` on the first lattice that is finer than the coarse one."""
-        cell = self.coarse_cell() / 2
+        """Climb from `peak` until the next step is under `sds` or `coordinates`."""
 
         def log_likelihood(points: np.ndarray) -> np.ndarray:
-            nonlocal cell
             if self._distance(points[0]) > 2 * REPLAN_DISTANCE:
                 self.plan(Peak(points[0], peak.covariance))
-                cell = self.coarse_cell() / 2
-            return self.evaluate([(points, cell)])[0][..., 0]
+            return self._rough_log_likelihood(points)
 
         return climb(log_likelihood, self.space.log_prior, peak, sds, coordinates, self.space.signed)
 

@@ -21,9 +21,11 @@ from nsmm_jax.inference.problem import Problem
 from nsmm_jax.inference.scattered import evaluate_scattered, extrapolated
 from nsmm_jax.inference.surface import NEXT_LATTICE, TOP_LEVEL, Index, Surface, contract, total
 from nsmm_jax.lattice.readings import Reading
+from nsmm_jax.lattice.subsample import can_subsample
 
 MOST_PARAMETERS = 3
 BOX_SDS = 6.0
+NODE_SAMPLING, LATTICE_SAMPLING = 0.25, 0.5  # shares of the tolerance that a sample of the tape may use up
 LEAST_HALF_WIDTH = 0.055  # in coordinates; leaves room for the climb's error on a long tape
 SKEWED_SD = 0.06  # above this, the normal approximation cannot be trusted to size the box
 HOPELESS_SD = 1.5  # above this, no one plan of windows serves the box
@@ -45,7 +47,9 @@ def grid_posterior(problem: Problem, peak: Peak, tolerance: float) -> Posterior:
     """By interpolation and quadrature or, if the interpolant fails its check, by sampling."""
     box = enclosing_box(problem, peak)
     if not is_wide(problem, box, HOPELESS_SD):
-        settled = settle(surface_over(problem, box, problem.coarse_cell()), -1, box, tolerance)
+        # A long tape needs the second and third lattices, and has no need of the first to judge them.
+        cell = problem.coarse_cell() / (2 if can_subsample(problem.passes) else 1)
+        settled = settle(surface_over(problem, box, cell), -1, box, tolerance)
         if not is_wide(problem, settled.grid.box, SKEWED_SD):
             return _posterior(settled)
         missed = interpolation_error(settled)
@@ -131,12 +135,17 @@ def _refine(surface: Surface, upto: int, box: np.ndarray, tolerance: float) -> S
         finer = lattice < TOP_LATTICE and surface.problem.passes.course.holds(
             surface.cell / 2 ** (lattice + 1)
         )
+        share = NODE_SAMPLING if more else LATTICE_SAMPLING
         if not more and settled.lattice_error > tolerance and finer:
             more = surface.star(lattice + 1)
         spilt = spills(surface, settled.grid).any() and max(expected.values(), default=0) < 1
         if not more or spilt or len(surface.rows) > MOST_NODES:
             return settled
-        surface.add(more)
+        surface.add(more, functools.partial(_size, surface, settled.grid.thinned()), share * tolerance)
+
+
+def _size(surface: Surface, grid: Grid, columns: np.ndarray) -> np.ndarray:
+    return grid.moments(contract(surface.table(columns), surface.bases(grid.axes)))[1]
 
 
 def _assess(surface: Surface, upto: int, box: np.ndarray) -> tuple[Settled, dict[Index, float]]:
@@ -156,15 +165,32 @@ def _assess(surface: Surface, upto: int, box: np.ndarray) -> tuple[Settled, dict
         return size(total(gain for index, gain in gains.items() if index[0] == level))
 
     last = from_lattice(lattice)
-    shrinks = (
-        NEXT_LATTICE if lattice == 1 else np.clip(1.5 * last / (from_lattice(lattice - 1) + 1e-12), 0.1, 0.5)
-    )
-    lattice_error = max(shrinks * last, NEXT_LATTICE * _spread_gain(surface, upto) / SPREAD_ERROR)
+    if lattice > 1:
+        error = last * np.clip(1.5 * last / (from_lattice(lattice - 1) + 1e-12), 0.1, 0.5)
+    elif can_subsample(surface.problem.passes):
+        # A lattice that alters each trade's score by some share is itself off by about that share of its gain.
+        error = _scatter(surface, thinned, upto) * np.hypot(0.6 * last, 0.75)
+    else:
+        error = NEXT_LATTICE * last
+    lattice_error = max(error, NEXT_LATTICE * _spread_gain(surface, upto) / SPREAD_ERROR)
     widest = np.diff(grid.box)[~surface.problem.space.signed].max(initial=0.0) / (2 * BOX_SDS)
     expected = surface.wanted(functools.cache(lambda index: size(gains[index])), widest)
     return Settled(
-        surface, grid, float(lattice_error), float(np.linalg.norm(list(expected.values())))
+        surface,
+        grid,
+        float(lattice_error),
+        float(np.linalg.norm([*expected.values(), surface.sampling_error])),
     ), expected
+
+
+def _scatter(surface: Surface, grid: Grid, upto: int) -> float:
+    """The size that the second lattice's gain would have if its mean along the tape were zero."""
+    ends = surface.sums[:, : upto % surface.sums.shape[1] + 1, LOG_LIKELIHOOD]
+    changes = np.diff(ends, 2, axis=1, prepend=0) / np.sqrt(2)
+    # A few columns with the same sum of squares are quicker to weigh.
+    root = np.linalg.qr((changes - changes[0]).T, mode="r").T
+    gain = total(gain for index, gain in surface.gains(root).items() if index in surface.star(1))
+    return float(np.linalg.norm(grid.moments(contract(gain, surface.bases(grid.axes)))[1]))
 
 
 def _spread_gain(surface: Surface, upto: int) -> float:

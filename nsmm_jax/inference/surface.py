@@ -8,12 +8,16 @@ are needed at few nodes. The size of the last gains measures the error that is l
 
 import functools
 import itertools
+import math
 from collections.abc import Callable, Iterable
 
 import numpy as np
 from scipy.interpolate import BSpline, make_interp_spline
 
 from nsmm_jax.inference.problem import Problem
+from nsmm_jax.lattice.passes import Query, named
+from nsmm_jax.lattice.readings import Reading
+from nsmm_jax.lattice.subsample import subsampled
 
 Index = tuple[int, ...]
 
@@ -39,7 +43,7 @@ def _basis(level: int, shares: np.ndarray) -> np.ndarray:
 
 
 @functools.cache
-def _gain(level: int, top: int) -> np.ndarray:
+def _level_gain(level: int, top: int) -> np.ndarray:
     """[node of `top`, node of `level`]: the interpolant at `level` less the one before."""
     shares = np.array(_places(top)) / PLACES
     gain = _basis(level, shares)
@@ -75,9 +79,10 @@ class Surface:
         self.problem, self.low, self.high, self.cell = problem, low, high, cell
         self.dimensions = len(low)
         self.rows: dict[Index, int] = {}  # by lattice level and places
-        self.sums = np.empty((0, len(problem.passes.ends), 0))  # [row, bin, field], summed up to each bin
+        self.sums = np.empty((0, len(problem.passes.ends), len(Reading._fields)))  # summed up to each bin
         self.indices: dict[Index, dict[int, np.ndarray]] = {}  # the rows at each lattice level
-        self.add(self.star(0) + self.star(1))
+        self.sampling_error = 0.0  # in posterior standard deviations
+        self._fill(np.concatenate(problem.passes(self._enter(self.star(0) + self.star(1)))))
 
     def star(self, lattice: int) -> list[Index]:
         """One pass of the filter: the centre and both ends of each axis."""
@@ -87,39 +92,72 @@ class Surface:
     def levels(self) -> np.ndarray:
         return np.max(list(self.indices), axis=0)
 
-    def add(self, indices: list[Index]) -> None:
-        """Run the filter at the nodes that `indices` need."""
-        new: dict[int, list[Index]] = {}
-        for lattice, *levels in indices:
-            nodes = list(itertools.product(*map(_places, levels)))
-            for level in _lattice_weights(lattice):
-                known = new.setdefault(level, [])
-                known += [node for node in nodes if (level, *node) not in self.rows and node not in known]
-        new = {level: nodes for level, nodes in new.items() if nodes}
-        parts = self.problem.evaluate(
-            [(self._points(nodes), self.cell / 2**level) for level, nodes in new.items()]
+    def add(self, indices: list[Index], size: Callable[[np.ndarray], np.ndarray], tolerance: float) -> None:
+        """Run the filter at the nodes that `indices` need, on as much of the tape as `tolerance` calls for.
+
+        `size` gives the posterior sd of the interpolant of each column of a [row, column] array.
+        """
+        binned, known = np.diff(named(self.sums).log_likelihood, axis=1, prepend=0), len(self.rows)
+        gains = self.gains(binned).values()
+        signs = np.concatenate(
+            [gain[np.ix_(*[[0, -1]] * self.dimensions)].reshape(-1, gain.shape[-1]) for gain in gains]
         )
-        for level, nodes in new.items():
-            self.rows |= {(level, *node): row for row, node in enumerate(nodes, len(self.rows))}
-        added = np.cumsum(np.concatenate(parts), axis=1)
-        self.sums = np.concatenate([self.sums, added]) if len(self.sums) else added
-        for lattice, *levels in indices:
-            nodes, shape = list(itertools.product(*map(_places, levels))), [len(_places(n)) for n in levels]
-            self.indices[lattice, *levels] = {
-                level: np.array([self.rows[level, *node] for node in nodes]).reshape(shape)
-                for level in _lattice_weights(lattice)
+        queries = self._enter(indices)
+        self._guess(indices, known)
+
+        def weigh(errors: np.ndarray) -> float:
+            return float(np.linalg.norm(size(np.pad(errors, ((known, 0), (0, 0))))))
+
+        guess = np.diff(self.sums[known:], axis=1, prepend=0)
+        found, error = subsampled(self.problem.passes, queries, guess, signs, weigh, tolerance)
+        self._fill(found)
+        self.sampling_error = math.hypot(self.sampling_error, error)
+
+    def _enter(self, indices: list[Index]) -> list[Query]:
+        """Give `indices` their rows, and say what the filter must work out for those that are new."""
+        nodes = {index: list(itertools.product(*map(_places, index[1:]))) for index in indices}
+        by_level: dict[int, list[Index]] = {}
+        for index in indices:
+            for level in _lattice_weights(index[0]):
+                by_level.setdefault(level, []).extend(nodes[index])
+        queries = self._new_rows(by_level)
+        for index in indices:
+            shape = [len(_places(level)) for level in index[1:]]
+            self.indices[index] = {
+                level: np.array([self.rows[level, *node] for node in nodes[index]]).reshape(shape)
+                for level in _lattice_weights(index[0])
             }
+        return queries
+
+    def _new_rows(self, by_level: dict[int, list[Index]]) -> list[Query]:
+        """Empty rows for these nodes on each lattice, unless they have one."""
+        queries = []
+        for level, nodes in by_level.items():
+            if new := [node for node in dict.fromkeys(nodes) if (level, *node) not in self.rows]:
+                self.rows |= {(level, *node): row for row, node in enumerate(new, len(self.rows))}
+                queries.append(self.problem.query(self._points(new), self.cell / 2**level))
+        self.sums = np.pad(self.sums, ((0, len(self.rows) - len(self.sums)), (0, 0), (0, 0)))
+        return queries
+
+    def _fill(self, binned: np.ndarray) -> None:
+        """The latest rows."""
+        self.sums[-len(binned) :] = np.cumsum(binned, axis=1)
+
+    def _guess(self, indices: list[Index], known: int) -> None:
+        """Set the rows from `known` on so that `indices` gain nothing."""
+        for index in indices:
+            gain, own = self._gain(index, self.sums, index[1:]), self.indices[index][index[0]]
+            self.sums[own[own >= known]] -= gain[own >= known] / _lattice_weights(index[0])[index[0]]
+
+    def _gain(self, index: Index, column: np.ndarray, top: Iterable[int]) -> np.ndarray:
+        rows, weights = self.indices[index], _lattice_weights(index[0])
+        at_nodes = total(weight * column[rows[level]] for level, weight in weights.items())
+        return contract(at_nodes, map(_level_gain, index[1:], top))
 
     def gains(self, column: np.ndarray) -> dict[Index, np.ndarray]:
         """Each index's gain in `column` [row, ...], at the nodes of the highest levels."""
         top = self.levels[1:]
-        return {
-            index: contract(
-                total(weight * column[rows[level]] for level, weight in _lattice_weights(index[0]).items()),
-                map(_gain, index[1:], top),
-            )
-            for index, rows in self.indices.items()
-        }
+        return {index: self._gain(index, column, top) for index in self.indices}
 
     def central_gain(self, column: np.ndarray, lattice: int) -> float:
         """The gain in `column` from a lattice level, at the box's centre."""

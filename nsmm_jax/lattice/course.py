@@ -1,5 +1,6 @@
 """A tape with its plan, cut into blocks of one size so that no tape needs code compiled for it."""
 
+import copy
 import functools
 from collections.abc import Iterator
 from itertools import pairwise
@@ -46,7 +47,8 @@ class Course:
         self.slack = np.ones(self.size, np.float32)
         self.widened: Any = plan._replace(margin=plan.margin.copy(), reach=plan.reach.copy())
         self.anchors = 2 if plan.level.min() < LOW_PRICE else 1
-        self._widest_planned = self._widest = float(cells_wanted(plan, 1.0).max())  # in ticks
+        self._planned_widths = np.asarray(cells_wanted(plan, 1.0))  # in ticks
+        self._widest_planned = self._widest = float(self._planned_widths.max())
         self._blocks: dict[tuple[int, int, bool], Block] = {}
 
     @classmethod
@@ -77,6 +79,16 @@ class Course:
             guide, part = _look_ahead(model, guides, padded(trades, start, stop), stop - start, guide, None)
             parts.append(np.asarray(part)[:, : stop - start])
         return cls(model, trades, Plan(*np.concatenate(parts, axis=1))), guide
+
+    def excerpt(self, rows: np.ndarray) -> "Course":
+        """These rising `rows` alone, in the same layouts. A day opens wherever some were left out."""
+        part = copy.copy(self)
+        part.trades, part.plan, part.widened, part.slack = jax.tree.map(
+            lambda column: column[rows], (self.trades, self.plan, self.widened, self.slack)
+        )
+        part.trades["opens"] |= np.diff(rows, prepend=-2) > 1
+        part.size, part.runs, part._blocks = len(rows), independent_runs(part.trades["opens"]), {}
+        return part
 
     def widen(self, span: Span, slack: float) -> None:
         """Make margins and kernels at least `slack` times the plan's."""
@@ -119,7 +131,7 @@ class Course:
         return self._widest_planned <= CAPACITIES[-1] * cell or self._usual_width() <= CAPACITIES[-1] * cell
 
     def _usual_width(self) -> float:
-        return float(np.quantile(cells_wanted(self.plan, 1.0), 0.95))
+        return float(np.quantile(self._planned_widths, 0.95))
 
     def fits(self, cell: float) -> bool:
         """In the usual capacity. Slack is dropped to fit, unless the plan alone takes up half of the room."""

@@ -41,13 +41,14 @@ def batches(model: Model, params: Params, size: int = NODES) -> list[Params]:
     return [tabulated(model, {name: values[pick] for name, values in params.items()}) for pick in picks]
 
 
-def _jobs(model: Model, queries: Sequence[Query]) -> Iterator[Job]:
-    """A batch does without its probe if that saves a pass of the filter in a small query."""
+def _jobs(model: Model, queries: Sequence[Query], probes: bool) -> Iterator[Job]:
+    """A batch also does without its probe if that saves a pass of the filter in a small query."""
     for number, (params, cell) in enumerate(queries):
         count = len(next(iter(params.values())))
-        size = NODES + (count in (NODES + 1, 2 * NODES + 1, 2 * NODES + 2))
+        size = NODES + (not probes or count in (NODES + 1, 2 * NODES + 1, 2 * NODES + 2))
         for first, batch in zip(range(0, count, size), batches(model, params, size), strict=True):
-            yield Job(number, batch, cell, min(size, count - first))
+            nodes = min(size, count - first)
+            yield Job(number, batch, cell, nodes, probes and nodes <= NODES)
 
 
 class Passes:
@@ -62,21 +63,45 @@ class Passes:
         bin_size = self.row_size * -(-course.size // (self.row_size * max(most_bins, least_bins)))
         self.ends = np.append(np.arange(bin_size, course.size, bin_size), course.size)
         self.seams = even_seams(course.size if self.row_size > 1 else 0)
+        self._first_seams = len(self.seams)
         self.window_loss = 0.0  # the most that a probe still lost over the whole course
         self.best: dict[float, float] = {}  # the highest log-likelihood seen on each lattice
         self.yardstick = -np.inf  # one known from elsewhere
 
-    def __call__(self, queries: Sequence[Query]) -> list[np.ndarray]:
+    @property
+    def forgets(self) -> bool:
+        """Whether the filter, started OVERLAP trades early, has nearly always caught up."""
+        return len(self.seams) > 0.75 * self._first_seams
+
+    def at_bins(self, queries: Sequence[Query], chosen: np.ndarray) -> list[np.ndarray]:
+        """The same sums for the `chosen` [bin] alone, if the filter `forgets`."""
+        starts = np.append(0, self.ends[:-1])[chosen]
+        edges = np.unique([np.maximum(starts - OVERLAP, 0), starts, self.ends[chosen]])
+        upcoming = np.searchsorted(self.ends[chosen], edges[:-1], side="right")
+        kept = edges[:-1] >= starts[upcoming] - OVERLAP
+        spans = np.column_stack([edges[:-1], edges[1:]])[kept]
+        excerpt = Passes(self.course.excerpt(np.concatenate([np.arange(*span) for span in spans])))
+        excerpt.ends = np.diff(spans).cumsum()
+        firsts = np.searchsorted(spans[:, 0], starts)
+        own = spans[:, 0] >= starts[upcoming[kept]]
+        return [
+            np.add.reduceat(sums * own[:, None], firsts, axis=1) for sums in excerpt(queries, probes=False)
+        ]
+
+    def __call__(self, queries: Sequence[Query], probes: bool = True) -> list[np.ndarray]:
         """[node, bin, field of Reading] for each query."""
-        jobs = list(_jobs(self.course.model, queries))
+        jobs = list(_jobs(self.course.model, queries, probes))
         sheet, pending = Sheet(self.course, jobs, self.row_size), [(0, self.course.size)]
+        seams = self.seams
         while pending:
-            sheet.fill(self._pieces_over(pending))
+            sheet.fill(_pieces_over(pending, np.concatenate([[0], seams, [self.course.size]])))
             probed = self._probed(jobs, sheet.rows[:, 0].sum(axis=1))
             lost = sheet.rows[probed, 0, :, 0] - sheet.rows[probed, 0, :, -1]
-            torn = sheet.torn(self.seams, probed)
-            pending = self._widen(np.abs(lost).max(axis=0, initial=0)) + [(at, at) for at in self.seams[torn]]
-            self.seams = self.seams[~torn]
+            torn, widened = sheet.torn(seams, probed), self._widen(np.abs(lost).max(axis=0, initial=0))
+            pending, seams = widened + [(at, at) for at in seams[torn]], seams[~torn]
+            self.seams = np.intersect1d(self.seams, seams)
+            if widened and self.forgets:
+                seams = np.union1d(seams, sheet.cut_around(widened, seams))
         self.window_loss = float(np.abs(lost.sum(axis=1)).max(initial=self.window_loss))
         sums = np.add.reduceat(sheet.rows, np.append(0, self.ends[:-1]) // self.row_size, axis=2)
         return [
@@ -85,13 +110,6 @@ class Passes:
             )
             for number in range(len(queries))
         ]
-
-    def _pieces_over(self, spans: Sequence[Span]) -> list[Span]:
-        edges = np.concatenate([[0], self.seams, [self.course.size]])
-        starts, stops = np.transpose(spans)
-        begun = np.searchsorted(np.sort(starts), edges[1:])
-        ended = np.searchsorted(np.sort(stops), edges[:-1] - OVERLAP, side="right")
-        return [piece for piece, hit in zip(pairwise(edges.tolist()), begun > ended, strict=True) if hit]
 
     def _probed(self, jobs: list[Job], totals: np.ndarray) -> list[int]:
         """The jobs whose probe stands at a node that matters."""
@@ -116,6 +134,14 @@ class Passes:
         for span, slack in spans.items():
             course.widen(span, slack)
         return list(spans)
+
+
+def _pieces_over(spans: Sequence[Span], edges: np.ndarray) -> list[Span]:
+    """The pieces between `edges` that read any of the `spans`, if only in their lead-in."""
+    starts, stops = np.transpose(spans)
+    begun = np.searchsorted(np.sort(starts), edges[1:])
+    ended = np.searchsorted(np.sort(stops), edges[:-1] - OVERLAP, side="right")
+    return [piece for piece, hit in zip(pairwise(edges.tolist()), begun > ended, strict=True) if hit]
 
 
 def named(sums: np.ndarray) -> Reading:

@@ -43,10 +43,7 @@ class Job(NamedTuple):
     params: Params
     cell: float
     nodes: int
-
-    @property
-    def probes(self) -> bool:
-        return self.nodes <= NODES
+    probes: bool
 
 
 class Sheet:
@@ -118,6 +115,16 @@ class Sheet:
                 self.lead_in[j][:, at[:, 0]] = rows[:, :, OVERLAP // STRETCH - 1, 0]
                 self.rows[j][:, at] = rows[:, :, OVERLAP // STRETCH :]
         return {(first, first + SHORT) for first in (starts + OVERLAP).tolist()}
+
+    def cut_around(self, spans: Sequence[Span], seams: np.ndarray) -> np.ndarray:
+        """New seams, between which `spans` can be filtered again without the rest of their pieces."""
+        inside = np.zeros(self.rows.shape[2], bool)
+        for start, stop in spans:
+            inside[start // STRETCH : (stop + OVERLAP) // STRETCH] = True
+        at = np.setdiff1d(np.flatnonzero(np.diff(inside)) + 1, seams // STRETCH)
+        at = at[at * STRETCH >= OVERLAP]
+        self.lead_in[..., at] = self.rows[..., 0][..., at - 1]
+        return at * STRETCH
 
     def torn(self, seams: np.ndarray, jobs: Sequence[int]) -> np.ndarray:
         """Whether, at each of the `seams`, a piece has yet to forget how it started."""

@@ -1,0 +1,68 @@
+"""The filter's results on a long tape, from a good guess at all of it and a pass over some of it.
+
+A late refinement, such as one more halving of the cell, changes each part of a tape by little, and by
+about as much as its neighbours. So it is worked out on the parts that were most unusual so far, and on
+an even sample of the rest. The sample grows until the scatter within it no longer matters.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from nsmm_jax.lattice.passes import Passes, Query, named
+
+SHORTEST_PART, FEWEST_PARTS = 256, 48  # trades in a part, and parts in a tape that is worth sampling
+FIRST_SAMPLE = 15  # parts
+UNUSUAL = 3  # one such part is added for this many of the sample
+LARGEST_SHARE = 0.4
+GOLDEN = (5**0.5 - 1) / 2  # its multiples spread a sample evenly, and never in step with the days
+
+
+def can_subsample(passes: Passes) -> bool:
+    return passes.course.size >= FEWEST_PARTS * SHORTEST_PART and passes.forgets
+
+
+def subsampled(
+    passes: Passes,
+    queries: Sequence[Query],
+    guess: np.ndarray,
+    signs: np.ndarray,
+    weigh: Callable[[np.ndarray], float],
+    tolerance: float,
+) -> tuple[np.ndarray, float]:
+    """[node, bin, field of Reading] for the queries' nodes in turn, and the error of sampling.
+
+    `guess` has that shape too. Parts are unusual if any of the `signs` [sign, bin] is. `weigh` gives the
+    harm done by independent errors [node, error] in the log-likelihood, and `tolerance` bounds it.
+    """
+    sizes = np.diff(passes.ends, prepend=0)
+    part = np.arange(len(sizes)) // -(-SHORTEST_PART // sizes[0])
+    firsts = np.flatnonzero(np.diff(part, prepend=-1))
+    # The last part is short, so it always counts as unusual.
+    by_oddness = np.argsort(-np.append(_oddness(np.add.reduceat(signs, firsts, axis=1))[:-1], np.inf))
+    by_lot = np.argsort((np.arange(len(firsts)) + 0.5) * GOLDEN % 1)
+    count = FIRST_SAMPLE if can_subsample(passes) else len(firsts)
+    while count < LARGEST_SHARE * len(firsts):
+        unusual = by_oddness[: count // UNUSUAL]
+        sample = np.setdiff1d(by_lot[:count], unusual)
+        seen = np.isin(part, np.append(unusual, sample))
+        found = np.concatenate(passes.at_bins(queries, seen))
+        residuals = np.zeros_like(guess)
+        residuals[:, seen] = found - guess[:, seen]
+        rates = np.add.reduceat(residuals, firsts, axis=1)[:, sample] / np.bincount(part, sizes)[sample, None]
+        nearest = np.abs(part[~seen, None] - sample).argmin(axis=1)
+        residuals[:, ~seen] = rates[:, nearest] * sizes[~seen, None]
+        # Neighbours differ by the scatter, and by little of any drift.
+        unseen = np.bincount(nearest, sizes[~seen], len(sample))
+        scale = np.sqrt(unseen @ (unseen + sizes[part == 0].sum()) / (2 * len(sample) - 2))
+        error = weigh(np.diff(named(rates).log_likelihood, axis=1) * scale)
+        if error <= tolerance:
+            return guess + residuals, error
+        count = int(np.ceil(len(firsts) / (1 + 0.6 * (len(firsts) / count - 1) * (tolerance / error) ** 2)))
+    return np.concatenate(passes(queries)), 0.0
+
+
+def _oddness(signs: np.ndarray) -> np.ndarray:
+    """[part]: the most that any of the `signs` [sign, part] departs from its median, in its usual departures."""
+    departures = np.abs(signs - np.median(signs, axis=1, keepdims=True))
+    return (departures / (np.median(departures, axis=1, keepdims=True) + 1e-12)).max(axis=0)
