@@ -89,7 +89,7 @@ def _sampled_at(
     fine: list[np.ndarray] = []
 
     def evaluate(points: np.ndarray) -> np.ndarray:
-        sums = evaluate_scattered(problem, points, level)
+        sums = evaluate_scattered(problem, points, (level, level + 1))
         fine.append(named(sums[1]).log_likelihood.sum(axis=1))
         return extrapolated(sums).sum(axis=1, keepdims=True)
 

@@ -44,14 +44,14 @@ class Problem:
         """From the plan's parameters. A drift does not move the window."""
         return np.abs(point - self.planned_at)[~self.space.signed].max(initial=0.0)
 
-    def coarse_cell(self) -> float:
+    def coarse_cell(self, halvings: int = 0) -> float:
         """A power of two near the value's typical step: coarser lattices are too far off to extrapolate."""
         model, plan = self.space.model, self.passes.course.plan
         rows = slice(None, None, -(-self.size // 4096))
         step = np.sqrt(np.mean(np.square(plan.reach[rows]))) / DEPTH
         margin = np.median(plan.margin[rows])
         cell = margin / 10 if model.heavy_tailed else max(1.1 * step, FINEST_START, margin / 32)
-        return float(min(2 ** np.round(np.log2(cell)), model.widest_cell))
+        return float(min(2 ** (np.round(np.log2(cell)) - halvings), model.widest_cell))
 
     def query(self, points: np.ndarray, cell: float) -> Query:
         return Query(self.space.params(points), cell)

@@ -1,6 +1,7 @@
 """Choose the surface's box, lattices and nodes so that the posterior's numerical error is small."""
 
 import functools
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -28,9 +29,11 @@ BOX_SDS = 6.0
 NODE_SAMPLING, LATTICE_SAMPLING = 0.25, 0.5  # shares of the tolerance that a sample of the tape may use up
 LEAST_HALF_WIDTH = 0.055  # in coordinates; leaves room for the climb's error on a long tape
 SKEWED_SD = 0.06  # above this, the normal approximation cannot be trusted to size the box
+BOUNDED_SD = 0.3  # above this, a drift's posterior reaches the ends of its range
 HOPELESS_SD = 1.5  # above this, no one plan of windows serves the box
-EDGE_DEPTH = 13.0
-MOST_NODES, TOP_LATTICE = 250, 4
+EDGE_DEPTH, FURTHEST = 13.0, 14.0  # a box ends this far below the peak in logs, or from it in coordinates
+DISTANCES = np.array([0.0, 2.2, 4.4, 8.0, 13.0])  # in standard deviations
+MOST_NODES, TOP_LATTICE = 250, 5
 CHECKS, TEMPERING = 21, 0.5  # fresh points, and the power of the posterior from which they are drawn
 SPREAD_ERROR = 0.03  # a relative error in the spread that counts like one posterior sd
 LOG_LIKELIHOOD, SPREAD = Reading._fields.index("log_likelihood"), Reading._fields.index("spread")
@@ -48,11 +51,13 @@ def grid_posterior(problem: Problem, peak: Peak, tolerance: float) -> Posterior:
     box = enclosing_box(problem, peak)
     if not is_wide(problem, box, HOPELESS_SD):
         # A long tape needs the second and third lattices, and has no need of the first to judge them.
-        cell = problem.coarse_cell() / (2 if can_subsample(problem.passes) else 1)
+        cell = problem.coarse_cell(halvings=int(can_subsample(problem.passes)))
         settled = settle(surface_over(problem, box, cell), -1, box, tolerance)
         if not is_wide(problem, settled.grid.box, SKEWED_SD):
             return _posterior(settled)
-        missed = interpolation_error(settled)
+        if (missed := interpolation_error(settled)) > 0.75 * tolerance:
+            settled = settle(settled.surface, -1, settled.grid.box, tolerance, thoroughness=5.0)
+            missed = interpolation_error(settled)
         if missed < 0.75 * tolerance and not spills(settled.surface, settled.grid).any():
             return _posterior(settled._replace(parameter_error=max(missed, settled.parameter_error)))
     return sampled_posterior(problem, Peak(peak.point, 2 * peak.covariance), tolerance)
@@ -78,7 +83,7 @@ def interpolation_error(settled: Settled) -> float:
     chosen = resample(tempered / tempered.sum(), np.random.default_rng(0), CHECKS)
     gains = surface.gains(surface.sums[:, -1, LOG_LIKELIHOOD])
     table = total(gain for index, gain in gains.items() if index[0] <= 1)
-    sums = evaluate_scattered(surface.problem, grid.points()[chosen], 0, surface.cell)
+    sums = evaluate_scattered(surface.problem, grid.points()[chosen], cell=surface.cell)
     exact = extrapolated(sums)[..., LOG_LIKELIHOOD].sum(axis=1)
     residuals = exact - contract(table, surface.bases(grid.axes)).ravel()[chosen]
     weights = grid.weights.ravel()[chosen] ** (1 - TEMPERING) * np.exp(
@@ -90,27 +95,44 @@ def interpolation_error(settled: Settled) -> float:
 def enclosing_box(problem: Problem, peak: Peak) -> np.ndarray:
     """[axis, (low, high)] out to where the posterior is negligible, measured along each axis if skewed."""
     half = np.maximum(BOX_SDS * peak.sd, LEAST_HALF_WIDTH)[:, None] * np.array([-1, 1])
-    if np.any(peak.sd[~problem.space.signed] > SKEWED_SD):
-        distances = np.array([0.0, 1.8, 3.6, 7.0, 13.0])
-        # Along a ridge: the other parameters follow as the normal approximation says they would.
-        ridges = (peak.covariance / peak.sd).T[:, None] * np.array([-1, 1])[:, None]
-        points = peak.point + (ridges[:, :, None] * distances[1:, None]).reshape(-1, len(half))
-        points = np.concatenate([peak.point[None], np.clip(points, peak.point - 14, peak.point + 14)])
-        heights = evaluate_scattered(problem, points, 0)[1, ..., LOG_LIKELIHOOD].sum(axis=1)
-        heights += problem.space.log_prior(points)
-        drops = np.sqrt(np.maximum(heights[0] - heights[1:], 0)).reshape(len(half), 2, -1)
-        for axis, side in np.ndindex(half.shape):
-            reached = np.interp(EDGE_DEPTH**0.5, np.maximum.accumulate([0, *drops[axis, side]]), distances)
-            half[axis, side] = np.sign(half[axis, side]) * np.clip(
-                reached * peak.sd[axis], LEAST_HALF_WIDTH, 14
-            )
+    # A drift's likelihood is a parabola, so it is skewed only where its prior ends.
+    half[problem.space.signed & (peak.sd > BOUNDED_SD)] = -FURTHEST, FURTHEST
+    skewed = np.flatnonzero((peak.sd > SKEWED_SD) & ~problem.space.signed)
+    # Along a ridge: the other parameters follow as the normal approximation says they would.
+    ridges = (peak.covariance / peak.sd).T[skewed, None] * np.array([-1, 1])[:, None]
+    drops = _drops(problem, peak.point, ridges.reshape(2 * len(skewed), len(half)))
+    for (axis, side), drop in zip(itertools.product(skewed, range(2)), drops, strict=True):
+        reached = np.interp(EDGE_DEPTH**0.5, np.sqrt(np.maximum.accumulate(drop)), DISTANCES) * peak.sd[axis]
+        # Further out, the prior alone falls by one for each unit.
+        reached += max(EDGE_DEPTH - drop.max(), 0)
+        half[axis, side] = np.sign(half[axis, side]) * np.clip(reached, LEAST_HALF_WIDTH, FURTHEST)
     return peak.point[:, None] + half
 
 
-def settle(surface: Surface, upto: int, box: np.ndarray, tolerance: float, shrink: bool = True) -> Settled:
+def _drops(problem: Problem, peak: np.ndarray, rays: np.ndarray) -> np.ndarray:
+    """[ray, distance]: how far the log posterior has fallen, measured until that is past EDGE_DEPTH."""
+    drops = np.zeros((len(rays), len(DISTANCES)))
+    for stage in (slice(1, 3), slice(3, 4), slice(4, 5)):
+        if (going := drops.max(axis=1) < EDGE_DEPTH).any():
+            steps = np.clip(rays[going, None] * DISTANCES[stage, None], -FURTHEST, FURTHEST)
+            points = peak + np.concatenate([np.zeros((1, len(peak))), *steps])
+            heights = evaluate_scattered(problem, points, [1])[0, ..., LOG_LIKELIHOOD].sum(axis=1)
+            heights += problem.space.log_prior(points)
+            drops[going, stage] = (heights[0] - heights[1:]).reshape(steps.shape[:2])
+    return drops
+
+
+def settle(
+    surface: Surface,
+    upto: int,
+    box: np.ndarray,
+    tolerance: float,
+    shrink: bool = True,
+    thoroughness: float = 1.0,
+) -> Settled:
     """The posterior given the trades `upto` a bin, refining and widening the surface as that needs."""
     for _ in range(5):
-        settled = _refine(surface, upto, box, tolerance)
+        settled = _refine(surface, upto, box, tolerance, tolerance / 2 / thoroughness)
         box, over = settled.grid.box, spills(settled.surface, settled.grid)
         if not over.any() or len(settled.surface.rows) > MOST_NODES:
             break
@@ -120,16 +142,17 @@ def settle(surface: Surface, upto: int, box: np.ndarray, tolerance: float, shrin
         kept = np.clip(kept, surface.low[:, None], surface.high[:, None])
         box = np.where(over, box + 0.6 * width * np.array([-1, 1]), kept)
         box += np.maximum(LEAST_HALF_WIDTH - np.diff(box) / 2, 0) * np.array([-1, 1])
-        surface = surface_over(surface.problem, box, surface.cell)
+        # Lattices that proved too coarse would only lead back to the old box.
+        surface = surface_over(surface.problem, box, surface.cell / 2 ** int(surface.levels[0] - 1))
     return settled
 
 
-def _refine(surface: Surface, upto: int, box: np.ndarray, tolerance: float) -> Settled:
+def _refine(surface: Surface, upto: int, box: np.ndarray, tolerance: float, least_gain: float) -> Settled:
     while True:
         settled, expected = _assess(surface, upto, box)
         box, lattice = settled.grid.box, int(surface.levels[0])
         more = [
-            index for index, gain in expected.items() if gain > tolerance / 2 and max(index[1:]) <= TOP_LEVEL
+            index for index, gain in expected.items() if gain > least_gain and max(index[1:]) <= TOP_LEVEL
         ]
         # A finer lattice costs most, so it comes last.
         finer = lattice < TOP_LATTICE and surface.problem.passes.course.holds(
@@ -138,7 +161,7 @@ def _refine(surface: Surface, upto: int, box: np.ndarray, tolerance: float) -> S
         share = NODE_SAMPLING if more else LATTICE_SAMPLING
         if not more and settled.lattice_error > tolerance and finer:
             more = surface.star(lattice + 1)
-        spilt = spills(surface, settled.grid).any() and max(expected.values(), default=0) < 1
+        spilt = spills(surface, settled.grid).any() and max(expected.values(), default=0) < 0.5
         if not more or spilt or len(surface.rows) > MOST_NODES:
             return settled
         surface.add(more, functools.partial(_size, surface, settled.grid.thinned()), share * tolerance)

@@ -96,7 +96,7 @@ def _interpolated(problem: Problem, peak: Peak, checkpoints: np.ndarray) -> Tier
 
 def _sampled(problem: Problem, peak: Peak, checkpoints: np.ndarray) -> Tier:
     def evaluate(points: np.ndarray) -> np.ndarray:
-        return extrapolated(evaluate_scattered(problem, points, 0)).cumsum(axis=1)
+        return extrapolated(evaluate_scattered(problem, points)).cumsum(axis=1)
 
     sample = Importance(problem.space, evaluate)
     sample.draw(Peak(peak.point, 2 * peak.covariance), ROUND)

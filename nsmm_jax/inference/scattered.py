@@ -1,5 +1,7 @@
 """The filter at points so far apart that no one plan of windows, and no one lattice, suits them all."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from nsmm_jax.inference.climb import Peak
@@ -14,25 +16,27 @@ MOST_CELLS = 256
 
 
 def evaluate_scattered(
-    problem: Problem, points: np.ndarray, level: int, cell: float | None = None
+    problem: Problem, points: np.ndarray, levels: Sequence[int] = (0, 1), cell: float | None = None
 ) -> np.ndarray:
-    """[lattice, point, bin, field of Reading] on a coarse lattice, and on one twice as fine.
+    """[level, point, bin, field of Reading], on lattices that many halvings finer than `cell`.
 
-    The first is `level` halvings finer than `cell` or, by default, than what suits each group of points.
+    By default that is the coarse cell that suits each group of points.
     """
     if not problem.passes.best:
         problem.evaluate([(problem.planned_at[None], problem.coarse_cell())])
-    sums = np.zeros((2, len(points), len(problem.passes.ends), len(Reading._fields)))
+    sums = np.zeros((len(levels), len(points), len(problem.passes.ends), len(Reading._fields)))
     for group in _groups(problem, points):
         centre, top = np.median(points[group], axis=0), points[group].max(axis=0)
         local = type(problem)(problem.space, problem.trades, Peak(centre, np.eye(len(centre))), top)
-        coarse = (cell or local.coarse_cell()) / 2.0**level
+        coarse = (cell or local.coarse_cell()) / 2.0 ** levels[0]
         # Noise far wider than the peak's has next to no weight, and is smooth enough for wide cells.
         room = np.clip(4 * _ticks_wanted(problem), MOST_CELLS * coarse, CAPACITIES[-1] * coarse / 2)
         excess = _ticks_wanted(local) / room
         coarse *= 2 ** np.ceil(np.log2(max(excess, 1)))
         local.passes.yardstick = min(problem.passes.best.values(), default=-np.inf)
-        sums[:, group] = local.evaluate([(points[group], coarse), (points[group], coarse / 2)])
+        sums[:, group] = local.evaluate(
+            [(points[group], coarse / 2 ** (level - levels[0])) for level in levels]
+        )
     return sums
 
 

@@ -25,6 +25,7 @@ TOP_LEVEL = 5
 PLACES = 2**TOP_LEVEL  # a node's position on an axis is a whole number up to this
 # The share of the last gain along an axis that the next is taken to be, until more is known.
 NEXT_LATTICE, NEXT_LEVEL = 0.25, 0.2
+KNEE = 2.5  # in coordinates below a box's top; see `_straight`
 
 
 def _places(level: int) -> range:
@@ -191,25 +192,41 @@ class Surface:
                 # A signed parameter, such as μ, acts as a parabola that the others hardly bend.
                 bends = np.any(np.array(index[1:])[self.problem.space.signed]) and sum(index) > 1
                 expected[index] = _expected_size(index, back, size) * (min(1.0, 2.5 * sd) if bends else 1.0)
+                if index[0] and max(index[1:]) == sum(index[1:]) == 2 and not bends:
+                    # A lattice's gain is far from a parabola over a wide box, even where the likelihood is one.
+                    curved = min(np.square((self.high - self.low)[np.argmax(index[1:])] / 2), 0.5)
+                    expected[index] = max(expected[index], curved * size(parents[-1]))
         return expected
 
     def _straight(self, axis: int, coordinates: np.ndarray) -> np.ndarray:
-        """The scale on which to interpolate."""
+        """The scale on which to interpolate: a logarithm that, far below the box's top, turns linear.
+
+        That spends no nodes on the endless, flat approach of a parameter to zero.
+        """
         space = self.problem.space
-        return space.values(coordinates, axis) if space.signed[axis] else coordinates
+        if space.signed[axis]:
+            return space.values(coordinates, axis)
+        return np.log1p(np.exp(coordinates - self.high[axis] + KNEE))
+
+    def _bent(self, axis: int, straight: np.ndarray) -> np.ndarray:
+        """The inverse of `_straight`."""
+        space = self.problem.space
+        if space.signed[axis]:
+            return space.points(straight, axis)
+        return np.log(np.expm1(straight)) + self.high[axis] - KNEE
+
+    def _edges(self, axis: int) -> np.ndarray:
+        return self._straight(axis, np.array([self.low[axis], self.high[axis]]))
 
     def _share(self, axis: int, coordinates: np.ndarray) -> np.ndarray:
-        low, high = self._straight(axis, np.array([self.low[axis], self.high[axis]]))
+        low, high = self._edges(axis)
         return (self._straight(axis, coordinates) - low) / (high - low)
 
     def _points(self, nodes: list[Index]) -> np.ndarray:
-        space, shares = self.problem.space, np.array(nodes, float).reshape(len(nodes), -1) / PLACES
-        low, high = space.values(self.low), space.values(self.high)
-        return np.where(
-            space.signed,
-            space.points(low + shares * (high - low)),
-            self.low + shares * (self.high - self.low),
-        )
+        points = np.empty((len(nodes), self.dimensions))
+        for axis, places in enumerate(np.transpose(nodes)):
+            points[:, axis] = self._bent(axis, np.interp(places, [0, PLACES], self._edges(axis)))
+        return points
 
 
 def _expected_size(index: Index, back: list[np.ndarray], size: Callable[[Index], float]) -> float:
