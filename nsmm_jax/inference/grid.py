@@ -62,12 +62,12 @@ class Grid(NamedTuple):
         return coordinates, density / np.trapezoid(density, coordinates)
 
 
-def integrate(surface: Surface, log_likelihood: np.ndarray, box: np.ndarray) -> Grid:
+def integrate(surface: Surface, log_likelihood: np.ndarray, box: np.ndarray, points: int = POINTS) -> Grid:
     """The posterior for this table of the surface, on a grid that starts as `box` and closes in on it."""
     limits = np.column_stack([surface.low, surface.high])
     for _ in range(20):
         box = np.clip(box, limits[:, :1], limits[:, 1:])
-        grid = _grid(surface, log_likelihood, box)
+        grid = _grid(surface, log_likelihood, box, points)
         better = np.array([_zoom(grid, axis, limits[axis]) for axis in range(len(box))]).reshape(box.shape)
         if np.array_equal(better, box):
             break
@@ -82,14 +82,14 @@ def spills(surface: Surface, grid: Grid) -> np.ndarray:
     return at_edge & (depths.reshape(at_edge.shape) < SPILL)
 
 
-def _grid(surface: Surface, log_likelihood: np.ndarray, box: np.ndarray) -> Grid:
-    space, axes = surface.problem.space, [np.linspace(low, high, POINTS) for low, high in box]
+def _grid(surface: Surface, log_likelihood: np.ndarray, box: np.ndarray, points: int) -> Grid:
+    space, axes = surface.problem.space, [np.linspace(low, high, points) for low, high in box]
     priors = [space.log_prior_along(coordinates, axis) for axis, coordinates in enumerate(axes)]
     height = contract(log_likelihood, surface.bases(axes)) + functools.reduce(
         np.add.outer, priors, np.zeros(())
     )
     weights = np.exp(np.maximum(height - height.max(), -600))
-    volume = np.prod(np.diff(box) / (POINTS - 1))
+    volume = np.prod(np.diff(box) / (points - 1))
     return Grid(axes, weights / weights.sum(), float(height.max() + np.log(weights.sum() * volume)))
 
 
@@ -97,10 +97,10 @@ def _zoom(grid: Grid, axis: int, limits: np.ndarray) -> np.ndarray:
     """A range for this axis that holds the posterior with little to spare."""
     coordinates, (low, high) = grid.axes[axis], grid.box[axis]
     first, last = np.flatnonzero(grid.depths(axis) < NEGLIGIBLE)[[0, -1]]
-    cut_low, cut_high = first == 0 and low > limits[0], last == POINTS - 1 and high < limits[1]
+    cut_low, cut_high = first == 0 and low > limits[0], last == len(coordinates) - 1 and high < limits[1]
     if cut_low or cut_high:
         return np.array([low, high]) + (high - low) / 2 * np.array([-1 * cut_low, cut_high])
-    if last - first >= 0.55 * POINTS:
+    if last - first >= 0.55 * (len(coordinates) - 2) + 1:
         return np.array([low, high])
     spacing = coordinates[1] - coordinates[0]
     return np.clip([coordinates[first] - 2 * spacing, coordinates[last] + 2 * spacing], low, high)

@@ -47,7 +47,7 @@ class Posterior:
 
     def __post_init__(self) -> None:
         # Sums depend on the memory order in their last bit, and a loaded fit must give the same ones.
-        for name in ("binned", "slopes"):
+        for name in ("draws", "binned", "slopes"):
             object.__setattr__(self, name, np.ascontiguousarray(getattr(self, name)))
 
     def quantiles(self, probabilities: tuple[float, ...]) -> np.ndarray:

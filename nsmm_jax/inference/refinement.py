@@ -13,7 +13,6 @@ from nsmm_jax.inference.posterior import (
     MARGINAL_POINTS,
     Accuracy,
     Posterior,
-    average,
     matched,
     resample,
     weighted_normal,
@@ -29,7 +28,7 @@ BOX_SDS = 6.0
 NODE_SAMPLING, LATTICE_SAMPLING = 0.25, 0.5  # shares of the tolerance that a sample of the tape may use up
 LEAST_HALF_WIDTH = 0.055  # in coordinates; leaves room for the climb's error on a long tape
 SKEWED_SD = 0.06  # above this, the normal approximation cannot be trusted to size the box
-BOUNDED_SD = 0.3  # above this, a drift's posterior reaches the ends of its range
+BOUNDED_SD, PRIOR_TAIL = 0.3, 11.0  # above this sd, a drift reaches the ends of its range, this far out
 HOPELESS_SD = 1.5  # above this, no one plan of windows serves the box
 EDGE_DEPTH, FURTHEST = 13.0, 14.0  # a box ends this far below the peak in logs, or from it in coordinates
 DISTANCES = np.array([0.0, 2.2, 4.4, 8.0, 13.0])  # in standard deviations
@@ -50,9 +49,7 @@ def grid_posterior(problem: Problem, peak: Peak, tolerance: float) -> Posterior:
     """By interpolation and quadrature or, if the interpolant fails its check, by sampling."""
     box = enclosing_box(problem, peak)
     if not is_wide(problem, box, HOPELESS_SD):
-        # A long tape needs the second and third lattices, and has no need of the first to judge them.
-        cell = problem.coarse_cell(halvings=int(can_subsample(problem.passes)))
-        settled = settle(surface_over(problem, box, cell), -1, box, tolerance)
+        settled = settle(surface_over(problem, box), -1, box, tolerance)
         if not is_wide(problem, settled.grid.box, SKEWED_SD):
             return _posterior(settled)
         if (missed := interpolation_error(settled)) > 0.75 * tolerance:
@@ -68,12 +65,14 @@ def is_wide(problem: Problem, box: np.ndarray, sd: float) -> bool:
     return bool(np.any(np.diff(box)[~problem.space.signed] > 2 * BOX_SDS * sd))
 
 
-def surface_over(problem: Problem, box: np.ndarray, cell: float) -> Surface:
+def surface_over(problem: Problem, box: np.ndarray, cell: float | None = None, lattices: int = 2) -> Surface:
     """A surface whose windows suit all of the box that can matter."""
+    # A long tape needs the second and third lattices, and has no need of the first to judge them.
+    cell = cell or problem.coarse_cell(halvings=int(can_subsample(problem.passes)))
     widest = problem.planned_at + 0.7 * (box[:, 1] - problem.planned_at)
     if np.any((widest > problem.widest + 0.3) & ~problem.space.signed):
         problem.plan(Peak(problem.planned_at, np.eye(len(box))), widest)
-    return Surface(problem, box[:, 0], box[:, 1], cell)
+    return Surface(problem, box[:, 0], box[:, 1], cell, lattices)
 
 
 def interpolation_error(settled: Settled) -> float:
@@ -96,7 +95,7 @@ def enclosing_box(problem: Problem, peak: Peak) -> np.ndarray:
     """[axis, (low, high)] out to where the posterior is negligible, measured along each axis if skewed."""
     half = np.maximum(BOX_SDS * peak.sd, LEAST_HALF_WIDTH)[:, None] * np.array([-1, 1])
     # A drift's likelihood is a parabola, so it is skewed only where its prior ends.
-    half[problem.space.signed & (peak.sd > BOUNDED_SD)] = -FURTHEST, FURTHEST
+    half[problem.space.signed & (peak.sd > BOUNDED_SD)] = -PRIOR_TAIL, PRIOR_TAIL
     skewed = np.flatnonzero((peak.sd > SKEWED_SD) & ~problem.space.signed)
     # Along a ridge: the other parameters follow as the normal approximation says they would.
     ridges = (peak.covariance / peak.sd).T[skewed, None] * np.array([-1, 1])[:, None]
@@ -148,6 +147,15 @@ def settle(
 
 
 def _refine(surface: Surface, upto: int, box: np.ndarray, tolerance: float, least_gain: float) -> Settled:
+    def add(indices: list[Index], grid: Grid, share: float) -> None:
+        def size(columns: np.ndarray) -> np.ndarray:
+            return grid.moments(contract(surface.table(columns), surface.bases(grid.axes)))[1]
+
+        surface.add(indices, size, share * tolerance)
+
+    if not surface.levels[0]:
+        rough = integrate(surface, surface.table(surface.sums[:, upto, LOG_LIKELIHOOD]), box)
+        add(surface.star(1), rough.thinned(), LATTICE_SAMPLING)
     while True:
         settled, expected = _assess(surface, upto, box)
         box, lattice = settled.grid.box, int(surface.levels[0])
@@ -164,11 +172,7 @@ def _refine(surface: Surface, upto: int, box: np.ndarray, tolerance: float, leas
         spilt = spills(surface, settled.grid).any() and max(expected.values(), default=0) < 0.5
         if not more or spilt or len(surface.rows) > MOST_NODES:
             return settled
-        surface.add(more, functools.partial(_size, surface, settled.grid.thinned()), share * tolerance)
-
-
-def _size(surface: Surface, grid: Grid, columns: np.ndarray) -> np.ndarray:
-    return grid.moments(contract(surface.table(columns), surface.bases(grid.axes)))[1]
+        add(more, settled.grid.thinned(), share)
 
 
 def _assess(surface: Surface, upto: int, box: np.ndarray) -> tuple[Settled, dict[Index, float]]:
@@ -191,12 +195,14 @@ def _assess(surface: Surface, upto: int, box: np.ndarray) -> tuple[Settled, dict
     if lattice > 1:
         error = last * np.clip(1.5 * last / (from_lattice(lattice - 1) + 1e-12), 0.1, 0.5)
     elif can_subsample(surface.problem.passes):
-        # A lattice that alters each trade's score by some share is itself off by about that share of its gain.
+        # Halving the cell changed each score by some share, and leaves about that share of its gain.
         error = _scatter(surface, thinned, upto) * np.hypot(0.6 * last, 0.75)
     else:
         error = NEXT_LATTICE * last
     lattice_error = max(error, NEXT_LATTICE * _spread_gain(surface, upto) / SPREAD_ERROR)
-    widest = np.diff(grid.box)[~surface.problem.space.signed].max(initial=0.0) / (2 * BOX_SDS)
+    off_centre = np.abs(grid.box.mean(axis=1) - (surface.low + surface.high) / 2)
+    leeway = np.diff(grid.box)[:, 0] / (2 * BOX_SDS) + off_centre
+    widest = leeway[~surface.problem.space.signed].max(initial=0.0)
     expected = surface.wanted(functools.cache(lambda index: size(gains[index])), widest)
     return Settled(
         surface,
@@ -227,16 +233,7 @@ def _posterior(settled: Settled) -> Posterior:
     space, passes = surface.problem.space, surface.problem.passes
     points, weights = grid.points(), grid.weights.ravel()
     normal = grid.normal()
-    influence = surface.table(np.eye(len(surface.rows)))
-
-    def binned_at(point: np.ndarray) -> np.ndarray:
-        running = average(surface.sums, contract(influence, surface.bases(point[:, None])).ravel())
-        return np.diff(running, axis=0, prepend=0)
-
-    slopes = [
-        (binned_at(normal.point + arm) - binned_at(normal.point - arm)) / (2 * arm.sum())
-        for arm in np.diag(normal.sd / 2)
-    ]
+    binned, slopes = surface.binned_near(normal)
     rng = np.random.default_rng(0)
     spacing = np.array([axis[1] - axis[0] for axis in grid.axes])
     chosen = points[resample(weights, rng)]
@@ -258,8 +255,8 @@ def _posterior(settled: Settled) -> Posterior:
         reading_mean=reading_mean,
         reading_sd=reading_sd,
         ends=passes.ends,
-        binned=binned_at(normal.point),
-        slopes=np.reshape(slopes, (len(space), *surface.sums.shape[1:])),
+        binned=binned,
+        slopes=slopes,
         accuracy=Accuracy(
             cell=surface.cell / 2 ** int(surface.levels[0]),
             nodes=len(surface.rows),

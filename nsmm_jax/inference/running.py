@@ -1,6 +1,7 @@
 """The parameters' posterior as trades arrive."""
 
 from collections.abc import Generator, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,23 +12,42 @@ from nsmm_jax.inference.grid import integrate, spills
 from nsmm_jax.inference.importance import Importance
 from nsmm_jax.inference.posterior import Posterior, weighted_normal
 from nsmm_jax.inference.problem import Problem
-from nsmm_jax.inference.refinement import LOG_LIKELIHOOD, MOST_PARAMETERS, enclosing_box, settle, surface_over
+from nsmm_jax.inference.refinement import (
+    BOX_SDS,
+    LOG_LIKELIHOOD,
+    MOST_PARAMETERS,
+    enclosing_box,
+    settle,
+    surface_over,
+)
 from nsmm_jax.inference.scattered import evaluate_scattered, extrapolated
 from nsmm_jax.inference.solve import solve
 from nsmm_jax.inference.space import Space
+from nsmm_jax.lattice.passes import named
 from nsmm_jax.models.base import Trades
 
 FEWEST_TRADES = 20
 TOLERANCE = 0.25  # in posterior standard deviations
 TIER = 4  # one surface serves from a quarter of its trades to all of them
-CHECKPOINTS, FEWEST_CHECKPOINTS = 40, 7  # in the last tier, and in any; each earlier tier has half as many
-CHECKED_EVERY = 4  # checkpoints from one measure of the numerical error to the next
-DRIFT = 0.2  # room, in coordinates, for the estimates to move within a tier
+CHECKPOINTS = (44, 24, 16)  # in each tier, from the last back
+CHECKS = 3  # measures of the numerical error in a tier
+DRIFT = 0.4  # room for the estimates to move further than a parabola says, as a share of that move
+POINTS = 21  # on each axis of a checkpoint's grid
 LONGEST_SAMPLED = 500  # shorter prefixes have posteriors too wide to interpolate over safely
 ROUND, MOST_ROUNDS = 128, 12
 
 Estimate = tuple[int, np.ndarray, np.ndarray]  # trades, means, standard deviations
-Tier = Generator[Estimate, None, Peak]  # from the latest checkpoint back, and then the earliest's posterior
+
+
+class Handover(NamedTuple):
+    """What a tier learns from the later one."""
+
+    peak: Peak  # given all of the tier's trades
+    ends: np.ndarray  # [bin] up to there
+    scores: np.ndarray  # [axis, bin] at the peak
+
+
+Tier = Generator[Estimate, None, Handover]  # from the latest checkpoint back
 
 
 def running_estimates(space: Space, trades: Trades, posterior: Posterior) -> pd.DataFrame:
@@ -59,15 +79,17 @@ def _from_refits(space: Space, trades: Trades, posterior: Posterior) -> Iterator
 
 def _from_tiers(space: Space, trades: Trades, posterior: Posterior) -> Iterator[Estimate]:
     """The filter yields the likelihood of every prefix at once, so one set of nodes serves many."""
-    seen, peak, count = len(trades["price"]), posterior.normal, CHECKPOINTS
-    while seen > FEWEST_TRADES and len(space):
-        problem = Problem(space, _first(trades, seen), Peak(peak.point, peak.covariance * TIER))
-        marks, ends = np.linspace(seen, max(seen / TIER, FEWEST_TRADES), count), problem.passes.ends
-        checkpoints = np.unique(np.searchsorted(ends, marks))[::-1]
-        peak = yield from (_interpolated if seen > LONGEST_SAMPLED else _sampled)(problem, peak, checkpoints)
-        if marks[-1] <= FEWEST_TRADES or ends[checkpoints[-1]] == seen:
+    later = Handover(posterior.normal, posterior.ends, named(posterior.slopes).log_likelihood)
+    for count in CHECKPOINTS if len(space) else ():
+        seen, peak = int(later.ends[-1]), later.peak
+        if seen <= FEWEST_TRADES + 1:
             return
-        seen, count = int(ends[checkpoints[-1]]), max(count // 2, FEWEST_CHECKPOINTS)
+        problem = Problem(space, _first(trades, seen), Peak(peak.point, peak.covariance * TIER))
+        marks = np.linspace(seen, max(seen / TIER, FEWEST_TRADES), count)
+        checkpoints = np.unique(np.searchsorted(problem.passes.ends, marks))[::-1]
+        later = yield from (_interpolated if seen > LONGEST_SAMPLED else _sampled)(
+            problem, later, checkpoints
+        )
 
 
 def _estimate(problem: Problem, checkpoint: int, points: np.ndarray, weights: np.ndarray) -> Estimate:
@@ -78,31 +100,47 @@ def _estimate(problem: Problem, checkpoint: int, points: np.ndarray, weights: np
     return int(problem.passes.ends[checkpoint]), mean, sd
 
 
-def _interpolated(problem: Problem, peak: Peak, checkpoints: np.ndarray) -> Tier:
-    box = enclosing_box(problem, peak)
-    halves = np.abs(box - peak.point[:, None])
-    halves += np.minimum((np.sqrt(TIER) - 1) * halves + DRIFT, 1.5)
-    surface = surface_over(problem, peak.point[:, None] + halves * np.array([-1, 1]), problem.coarse_cell())
+def _tier_box(problem: Problem, later: Handover) -> np.ndarray:
+    """[axis, (low, high)] for every prefix of the tier, whose peaks are one Newton step away."""
+    peak, shares = later.peak, later.ends / later.ends[-1]
+    scores = later.scores.cumsum(axis=1)
+    moves = (peak.covariance @ (scores / shares - scores[:, -1:]))[:, shares >= 0.9 / TIER]
+    halves = np.abs(enclosing_box(problem, peak) - peak.point[:, None])
+    moved = np.column_stack([-moves.min(axis=1), moves.max(axis=1)])
+    halves += np.minimum((np.sqrt(TIER) - 1) * halves + moved + DRIFT * moved.max(axis=1, keepdims=True), 1.5)
+    return peak.point[:, None] + halves * np.array([-1, 1])
+
+
+def _interpolated(problem: Problem, later: Handover, checkpoints: np.ndarray) -> Tier:
+    surface = surface_over(problem, _tier_box(problem, later), problem.coarse_cell(halvings=1), lattices=1)
+    box = later.peak.point[:, None] + BOX_SDS * np.outer(later.peak.sd, [-1, 1])
+    checked = checkpoints[np.linspace(0, len(checkpoints) - 1, CHECKS).astype(int)]
     table = surface.table(surface.sums[:, checkpoints, LOG_LIKELIHOOD])
     for number, checkpoint in enumerate(checkpoints):
-        grid = integrate(surface, table[..., number], box)
-        if number % CHECKED_EVERY == 0 or checkpoint == checkpoints[-1] or spills(surface, grid).any():
-            surface, grid, *_ = settle(surface, checkpoint, grid.box, TOLERANCE, shrink=False)
+        grid = integrate(surface, table[..., number], box, POINTS)
+        if checkpoint in checked or spills(surface, grid).any():
+            surface, grid, *_ = settle(
+                surface, checkpoint, grid.box, TOLERANCE, shrink=False, thoroughness=2.0
+            )
             table = surface.table(surface.sums[:, checkpoints, LOG_LIKELIHOOD])
-        box, marginals = grid.box, [grid.marginal(axis) for axis in range(len(box))]
+        box, marginals = grid.box, [grid.marginal(axis) for axis in range(len(grid.axes))]
         yield _estimate(problem, checkpoint, np.transpose(grid.axes), np.transpose(marginals))
-    return grid.normal()
+    peak, bins = grid.normal(), slice(checkpoint + 1)
+    scores = named(surface.binned_near(peak)[1]).log_likelihood
+    return Handover(peak, problem.passes.ends[bins], scores[:, bins])
 
 
-def _sampled(problem: Problem, peak: Peak, checkpoints: np.ndarray) -> Tier:
+def _sampled(problem: Problem, later: Handover, checkpoints: np.ndarray) -> Tier:
     def evaluate(points: np.ndarray) -> np.ndarray:
-        return extrapolated(evaluate_scattered(problem, points)).cumsum(axis=1)
+        return extrapolated(evaluate_scattered(problem, points, (1, 2))).cumsum(axis=1)
 
     sample = Importance(problem.space, evaluate)
-    sample.draw(Peak(peak.point, 2 * peak.covariance), ROUND)
+    sample.draw(Peak(later.peak.point, 2 * later.peak.covariance), ROUND)
     for checkpoint in checkpoints:
         while sample.cloud(checkpoint).effective < TOLERANCE**-2 * 4 and len(sample.rounds) < MOST_ROUNDS:
             sample.adapt(ROUND, checkpoint)
         cloud = sample.cloud(checkpoint)
         yield _estimate(problem, checkpoint, cloud.points, cloud.weights[:, None])
-    return weighted_normal(cloud.points, cloud.weights)
+    return later._replace(
+        peak=weighted_normal(cloud.points, cloud.weights), ends=problem.passes.ends[: checkpoint + 1]
+    )

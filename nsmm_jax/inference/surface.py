@@ -14,10 +14,12 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from scipy.interpolate import BSpline, make_interp_spline
 
+from nsmm_jax.inference.climb import Peak, differences, star
+from nsmm_jax.inference.posterior import average
 from nsmm_jax.inference.problem import Problem
 from nsmm_jax.lattice.passes import Query, named
 from nsmm_jax.lattice.readings import Reading
-from nsmm_jax.lattice.subsample import subsampled
+from nsmm_jax.lattice.subsample import can_subsample, subsampled
 
 Index = tuple[int, ...]
 
@@ -67,7 +69,7 @@ def contract(table: np.ndarray, matrices: Iterable[np.ndarray]) -> np.ndarray:
     """Apply one matrix to each leading axis of `table`."""
     for axis, matrix in enumerate(matrices):
         shape = table.shape
-        table = (matrix @ table.reshape(int(np.prod(shape[:axis])), shape[axis], -1)).reshape(
+        table = (matrix @ table.reshape(math.prod(shape[:axis]), shape[axis], -1)).reshape(
             *shape[:axis], len(matrix), *shape[axis + 1 :]
         )
     return table
@@ -76,14 +78,17 @@ def contract(table: np.ndarray, matrices: Iterable[np.ndarray]) -> np.ndarray:
 class Surface:
     """Interpolates over the box from `low` to `high`, in the coordinates of the problem's space."""
 
-    def __init__(self, problem: Problem, low: np.ndarray, high: np.ndarray, cell: float) -> None:
+    def __init__(
+        self, problem: Problem, low: np.ndarray, high: np.ndarray, cell: float, lattices: int
+    ) -> None:
+        """Start with a star of nodes on each of the first `lattices`, over the whole tape."""
         self.problem, self.low, self.high, self.cell = problem, low, high, cell
         self.dimensions = len(low)
         self.rows: dict[Index, int] = {}  # by lattice level and places
         self.sums = np.empty((0, len(problem.passes.ends), len(Reading._fields)))  # summed up to each bin
         self.indices: dict[Index, dict[int, np.ndarray]] = {}  # the rows at each lattice level
         self.sampling_error = 0.0  # in posterior standard deviations
-        self._fill(np.concatenate(problem.passes(self._enter(self.star(0) + self.star(1)))))
+        self._add_exactly([index for lattice in range(lattices) for index in self.star(lattice)])
 
     def star(self, lattice: int) -> list[Index]:
         """One pass of the filter: the centre and both ends of each axis."""
@@ -98,11 +103,12 @@ class Surface:
 
         `size` gives the posterior sd of the interpolant of each column of a [row, column] array.
         """
-        binned, known = np.diff(named(self.sums).log_likelihood, axis=1, prepend=0), len(self.rows)
-        gains = self.gains(binned).values()
-        signs = np.concatenate(
-            [gain[np.ix_(*[[0, -1]] * self.dimensions)].reshape(-1, gain.shape[-1]) for gain in gains]
-        )
+        passes, known = self.problem.passes, len(self.rows)
+        if not can_subsample(passes):
+            return self._add_exactly(indices)
+        gains = self.gains(np.diff(named(self.sums).log_likelihood, axis=1, prepend=0)).values()
+        corners = np.ix_(*[[0, -1]] * self.dimensions)
+        signs = np.concatenate([gain[corners].reshape(-1, len(passes.ends)) for gain in gains])
         queries = self._enter(indices)
         self._guess(indices, known)
 
@@ -110,9 +116,12 @@ class Surface:
             return float(np.linalg.norm(size(np.pad(errors, ((known, 0), (0, 0))))))
 
         guess = np.diff(self.sums[known:], axis=1, prepend=0)
-        found, error = subsampled(self.problem.passes, queries, guess, signs, weigh, tolerance)
-        self._fill(found)
+        found, error = subsampled(passes, queries, guess, signs, weigh, tolerance)
         self.sampling_error = math.hypot(self.sampling_error, error)
+        return self._fill(found)
+
+    def _add_exactly(self, indices: list[Index]) -> None:
+        self._fill(np.concatenate(self.problem.passes(self._enter(indices))))
 
     def _enter(self, indices: list[Index]) -> list[Query]:
         """Give `indices` their rows, and say what the filter must work out for those that are new."""
@@ -168,6 +177,14 @@ class Surface:
     def table(self, column: np.ndarray) -> np.ndarray:
         return total(self.gains(column).values())
 
+    def binned_near(self, normal: Peak) -> tuple[np.ndarray, np.ndarray]:
+        """[bin, field] at the centre of `normal`, and its slopes [axis, bin, field] in the coordinates."""
+        influence = self.table(np.eye(len(self.rows)))
+        nodes = star(normal.point, np.diag(normal.sd / 2))
+        weights = [contract(influence, self.bases(point[:, None])).ravel() for point in nodes]
+        binned = np.diff([average(self.sums, each) for each in weights], axis=1, prepend=0)
+        return binned[0], differences(binned)[0] / normal.sd[:, None, None] * 2
+
     def bases(self, axes: Iterable[np.ndarray]) -> list[np.ndarray]:
         """The matrices that `contract` a table to the grid with these coordinates along each axis."""
         return [
@@ -178,7 +195,7 @@ class Surface:
     def wanted(self, size: Callable[[Index], float], sd: float) -> dict[Index, float]:
         """The expected size of the gain from each index that could come next on the lattices so far.
 
-        `sd` is the largest relative uncertainty of a parameter.
+        `sd` is the largest relative uncertainty of a parameter, with its distance from the box's centre.
         """
         steps = np.eye(self.dimensions + 1, dtype=int)
         ahead = {tuple((index + step).tolist()) for index in self.indices for step in steps} - set(
@@ -193,9 +210,9 @@ class Surface:
                 bends = np.any(np.array(index[1:])[self.problem.space.signed]) and sum(index) > 1
                 expected[index] = _expected_size(index, back, size) * (min(1.0, 2.5 * sd) if bends else 1.0)
                 if index[0] and max(index[1:]) == sum(index[1:]) == 2 and not bends:
-                    # A lattice's gain is far from a parabola over a wide box, even where the likelihood is one.
+                    # Over a wide box a lattice's gain is no parabola, even where the likelihood is one.
                     curved = min(np.square((self.high - self.low)[np.argmax(index[1:])] / 2), 0.5)
-                    expected[index] = max(expected[index], curved * size(parents[-1]))
+                    expected[index] = max(expected[index], curved * max(map(size, self.star(index[0]))))
         return expected
 
     def _straight(self, axis: int, coordinates: np.ndarray) -> np.ndarray:

@@ -41,7 +41,7 @@ def subsampled(
     # The last part is short, so it always counts as unusual.
     by_oddness = np.argsort(-np.append(_oddness(np.add.reduceat(signs, firsts, axis=1))[:-1], np.inf))
     by_lot = np.argsort((np.arange(len(firsts)) + 0.5) * GOLDEN % 1)
-    count = FIRST_SAMPLE if can_subsample(passes) else len(firsts)
+    count = FIRST_SAMPLE
     while count < LARGEST_SHARE * len(firsts):
         unusual = by_oddness[: count // UNUSUAL]
         sample = np.setdiff1d(by_lot[:count], unusual)
@@ -63,6 +63,6 @@ def subsampled(
 
 
 def _oddness(signs: np.ndarray) -> np.ndarray:
-    """[part]: the most that any of the `signs` [sign, part] departs from its median, in its usual departures."""
+    """[part]: the most that any of the `signs` [sign, part] departs from its median, as a multiple."""
     departures = np.abs(signs - np.median(signs, axis=1, keepdims=True))
     return (departures / (np.median(departures, axis=1, keepdims=True) + 1e-12)).max(axis=0)

@@ -11,6 +11,7 @@ import nsmm_jax as nj
 from nsmm_jax.inference.cloud import sampled_posterior
 from nsmm_jax.inference.errors import batch_sd
 from nsmm_jax.inference.problem import Problem
+from nsmm_jax.lattice import subsample
 from nsmm_jax.runtime.precision import float64
 from tests import oracles
 
@@ -163,3 +164,21 @@ def test_reference_tapes(real_data, name, sigma, rho, spreads):
         assert summary.loc[row, "mean"] == pytest.approx(mean, abs=0.25 * sd)
         assert summary.loc[row, "sd"] == pytest.approx(sd, rel=0.05)
     np.testing.assert_allclose(summary.loc[["spread", "spread_plugin"], "mean"], spreads, rtol=0.005)
+
+
+@pytest.mark.parametrize("design", [{}, {"rho": 0.0}, {"price": 500.0, "tick": 0.01}], ids=str)
+def test_a_long_tape_needs_few_nodes_and_loses_no_accuracy_to_its_sample(design, monkeypatch):
+    """ρ is next to zero in the second design, and hardly known in the third."""
+    trades = nj.simulate(seed=3, days=9, **design)
+    found = nj.fit(trades, "nsmm").posterior
+    monkeypatch.setattr(subsample, "FEWEST_PARTS", np.inf)
+    exact = nj.fit(trades, "nsmm", tolerance=0.03).posterior
+    assert found.accuracy.nodes < 120
+    np.testing.assert_allclose((found.mean - exact.mean) / exact.sd, 0, atol=MEAN_TOLERANCE)
+    np.testing.assert_allclose(found.sd, exact.sd, rtol=SD_TOLERANCE)
+
+
+def test_the_lattice_is_refined_however_far_that_moves_the_peak(real_data):
+    """Bursts at one price pin BAC's value to a hundredth of a tick, and coarse cells are 40 sd off."""
+    trades = pd.read_csv(real_data / "trades" / "bac_2013.csv.gz", parse_dates=["time"], nrows=15_000)
+    assert nj.fit(trades, "nsmm").posterior.accuracy.error < 0.2
