@@ -17,6 +17,8 @@ from nsmm_jax.models import model_named
 from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.precision import float64
 
+PRESSED = 0.001  # a posterior within this share of a limit would lie beyond it if it could
+
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
@@ -103,6 +105,10 @@ def fit_tape(tape: Tape, name: str, settings: Settings) -> Fit:
         fixed | dict(zip(model.clustering_names, clustering.weights.tolist(), strict=True)),
     )
     posterior = solve(space, trades, settings.tolerance)
+    for name, mean, sd in zip(space.names, posterior.mean, posterior.sd, strict=True):
+        parameter = model.parameters()[name]
+        if parameter.too_high and parameter.high - mean < 3 * sd < PRESSED * parameter.high:
+            raise InputError(parameter.too_high)
     if posterior.accuracy.lost_trades and settings.fixed:
         raise InputError(
             f"With {dict(settings.fixed)} fixed, {posterior.accuracy.lost_trades:,} of the trades are "

@@ -51,7 +51,8 @@ class Problem:
         step = np.sqrt(np.mean(np.square(plan.reach[rows]))) / DEPTH
         margin = np.median(plan.margin[rows])
         cell = margin / 10 if model.heavy_tailed else max(1.1 * step, FINEST_START, margin / 32)
-        return float(min(2 ** (np.round(np.log2(cell)) - halvings), model.widest_cell))
+        widest = max(model.widest_cell, 2 ** np.floor(np.log2(margin / 32)))
+        return float(min(2 ** (np.round(np.log2(cell)) - halvings), widest))
 
     def query(self, points: np.ndarray, cell: float) -> Query:
         return Query(self.space.params(points), cell)

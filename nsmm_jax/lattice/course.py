@@ -24,10 +24,6 @@ LOW_PRICE = 128  # in ticks; below it, σx changes by over 1% within a tick or t
 Span = tuple[int, int]
 
 
-class TooFine(InputError):
-    """No window holds the value's law at this tick."""
-
-
 @functools.partial(jax.jit, static_argnums=0)
 def tabulated(model: Model, params: Params) -> Params:
     return model.tabulate(params)
@@ -119,7 +115,7 @@ class Course:
         """The smallest that holds every window. The largest cuts rare wider ones short."""
         if not self.holds(cell):
             ticks, room = self._usual_width(), CAPACITIES[-1] * cell
-            raise TooFine(
+            raise InputError(
                 f"The tick is too fine for a lattice: the value is uncertain over some {ticks:,.0f} ticks, "
                 f"and a window holds {room:,.0f}. Round the prices to a coarser tick, about the size of a "
                 "typical price change."

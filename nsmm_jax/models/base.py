@@ -34,6 +34,7 @@ class Parameter:
     high: float
     prior: Distribution
     example: float  # what the simulator uses unless told otherwise
+    too_high: str = ""  # why a fit is refused if its estimate is pressed against `high`
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Model(ABC):
 
     name: ClassVar[str]
     regimes: ClassVar[int] = 1  # discrete hidden states beside the value, such as the side of the market
-    widest_cell: ClassVar[float] = 1.0  # in ticks
+    widest_cell: ClassVar[float] = 1.0  # in ticks, unless the value is uncertain over hundreds of them
     clustered: ClassVar[bool] = True  # whether `Params` holds a weight for each class of the hierarchy
     # With jumps and bad prints of its own, a model needs neither remote tails nor cells as fine as a step.
     heavy_tailed: ClassVar[bool] = False

@@ -22,7 +22,12 @@ from nsmm_jax.runtime.native import read
 ROUNDING_VARIANCE = 1 / 12
 LIKELY_SIGMA = 0.8  # a search that starts higher can end with the value chasing the noise
 TABLE_TAIL = 24  # ticks of the noise's tail that are looked up, which is quicker than working them out
-LISTED_CELLS = 384
+LISTED_CELLS = 384  # around the price, likewise
+MOST_POINTS = 8  # over which a cell of several ticks is averaged
+TOO_FINE = (
+    "The tick is too fine for the NSMM, whose noise spans at most about a thousand ticks. Round the prices "
+    "to a coarser tick, about the size of a typical price change."
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,9 @@ class NSMM(Model):
         return {
             "mu": Parameter("a year", -1000.0, 1000.0, Uniform(-20.0, 20.0, validate_args=False), 0.0),
             "sigma": Parameter("a year", 0.0, 20.0, Uniform(0.001, 20.0, validate_args=False), 0.32),
-            "rho": Parameter("probability", 0.0, 0.999, Uniform(0.0, 0.999, validate_args=False), 0.2),
+            "rho": Parameter(
+                "probability", 0.0, 0.999, Uniform(0.0, 0.999, validate_args=False), 0.2, TOO_FINE
+            ),
         }
 
     def start(self, trades: Trades) -> dict[str, float]:
@@ -90,12 +97,22 @@ class NSMM(Model):
         return trade | {"residue": jnp.asarray(trade["grid_price"]).astype(int) % self.hierarchy.period}
 
     def observation(self, params: Params, trade: Trades, value: Array, cell: Array | float) -> Array:
+        if isinstance(cell, float) and cell <= 1:
+            return self._at_ticks(params, trade, value)[None, None]
+        count = jnp.clip(cell, 1, MOST_POINTS)
+
+        def add_point(k: Array, total: Array) -> Array:
+            return total + self._at_ticks(params, trade, value + ((k + 0.5) / count - 0.5) * cell) / count
+
+        return lax.fori_loop(0, count.astype(int), add_point, jnp.zeros((len(value), len(params["rho"]))))[
+            None, None
+        ]
+
+    def _at_ticks(self, params: Params, trade: Trades, value: Array) -> Array:
         distance = jnp.floor(value + 0.5) - trade["grid_price"]
         listed = self._listed(params, trade["residue"], distance)
         beyond = jnp.maximum(jnp.abs(distance) - self._span, 0)[:, None]
-        return lax.cond(
-            beyond.max() > 0, lambda: listed * noise.decay(params["rho"], beyond), lambda: listed
-        )[None, None]
+        return lax.cond(beyond.max() > 0, lambda: listed * noise.decay(params["rho"], beyond), lambda: listed)
 
     def _listed(self, params: Params, residue: ArrayLike, distance: Array) -> Array:
         """The table's rows for these values of k − y, or its nearest ones."""

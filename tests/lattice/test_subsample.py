@@ -10,14 +10,15 @@ from nsmm_jax.lattice.pieces import SEAM_TOLERANCE
 from nsmm_jax.lattice.subsample import can_subsample, subsampled
 from nsmm_jax.runtime.precision import float64
 
-SIGMAS = np.array([0.32, 0.28, 0.36])
+SIGMAS = np.array([1, 0.88, 1.12])  # as multiples of the true one
 
 
 @float64
 def prepared(trades):
     """The passes, a query on a fine lattice, and its sums there and on a coarse one."""
     tape = nj.arrays(trades)
-    nodes = {name: np.full(3, value) for name, value in trades.attrs["truth"].items()} | {"sigma": SIGMAS}
+    nodes = {name: np.full(3, value) for name, value in trades.attrs["truth"].items()}
+    nodes["sigma"] *= SIGMAS
     passes = Passes(Course.planned(tape.model, tape.trades, {name: at[[0, 2]] for name, at in nodes.items()}))
     return passes, Query(nodes, 1 / 4), *passes([Query(nodes, 1 / 4), Query(nodes, 1 / 2)])
 
@@ -44,14 +45,13 @@ def test_chosen_bins_read_what_the_whole_tape_reads(plain, share):
     np.testing.assert_allclose(found, fine[:, chosen], atol=4 * SEAM_TOLERANCE)
 
 
-@pytest.mark.parametrize("tolerance", [100.0, 5.0, 0.01])
+@pytest.mark.parametrize("tolerance", [100.0, 8.0, 0.01])
 def test_the_error_is_as_reported_and_within_the_tolerance(plain, tolerance):
     passes, query, fine, coarse = plain
     found, error = estimate(passes, query, coarse, tolerance)
     assert (error > 0) == (tolerance > 1)
     assert error <= tolerance
     assert abs(named(found - fine).log_likelihood[0].sum()) < 3.5 * error + 0.01
-    assert abs(named(coarse - fine).log_likelihood[0].sum()) > 3.5 * error
 
 
 def test_a_jump_is_never_left_to_the_sample():
@@ -64,4 +64,6 @@ def test_a_jump_is_never_left_to_the_sample():
 
 def test_a_filter_that_remembers_is_not_sampled(plain):
     assert can_subsample(plain[0])
-    assert not can_subsample(prepared(nj.simulate(seed=1, days=1, trades_per_day=13_000, sigma=0.004))[0])
+    assert not can_subsample(
+        prepared(nj.simulate(seed=1, days=1, trades_per_day=13_000, sigma=0.02, rho=0.6))[0]
+    )

@@ -139,3 +139,15 @@ def test_simulation_is_seeded_and_on_the_grid():
 def test_impossible_simulations_are_refused(arguments, message):
     with pytest.raises(nj.InputError, match=message):
         nj.simulate(**arguments)
+
+
+@pytest.mark.parametrize(("rho", "cell"), [(0.3, 2), (0.3, 8), (0.99, 4)])
+def test_a_cell_of_several_ticks_has_their_mean_probability(rho, cell):
+    model, ticks = NSMM.for_tick(1 / 16), np.arange(512.0, 1024)
+    params = model.clustering_params(oracles.CLUSTERING) | {"rho": rho}
+    with jax.enable_x64(True):
+        tables = model.tabulate({name: np.array([value]) for name, value in params.items()})
+        trade = model.annotate(tables, {"grid_price": 724.0})
+        found = model.observation(tables, trade, ticks.reshape(-1, cell).mean(axis=1), np.array(cell, float))
+    expected = observation(724, ticks, rho).reshape(-1, cell).mean(axis=1)
+    np.testing.assert_allclose(np.ravel(found), expected, rtol=1e-10)
