@@ -1,22 +1,23 @@
 """Filters that are wrong on purpose. A check that passed them would prove nothing."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
+from nsmm_jax.inference.interpolated import MOST_PARAMETERS, grid_posterior
 from nsmm_jax.inference.problem import Problem
-from nsmm_jax.inference.refinement import MOST_PARAMETERS, grid_posterior
 from nsmm_jax.inference.result import Fit
 from nsmm_jax.inference.solve import solve
+from nsmm_jax.lattice.passes import Query
 from nsmm_jax.runtime.errors import InputError
 
 
 class OneCellProblem(Problem):
     """Whatever lattice is asked for, it has one cell a tick, so refining it changes nothing."""
 
-    def evaluate(self, requests: Sequence[tuple[np.ndarray, float]]) -> list[np.ndarray]:
-        return super().evaluate([(points, 1.0) for points, _ in requests])
+    def query(self, points: np.ndarray, cell: float) -> Query:
+        return super().query(points, 1.0)
 
 
 def coarse_lattice(fit: Fit) -> Fit:

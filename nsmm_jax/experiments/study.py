@@ -13,7 +13,7 @@ from nsmm_jax.experiments.study_design import Design, Treatment, grid
 from nsmm_jax.experiments.study_result import Study
 from nsmm_jax.inference.fit import Settings
 from nsmm_jax.lattice.course import cut
-from nsmm_jax.runtime.errors import require_count
+from nsmm_jax.runtime.errors import require_count, require_seed
 from nsmm_jax.runtime.precision import float64
 from nsmm_jax.runtime.progress import progress_bar
 from nsmm_jax.runtime.threads import cores, run_in_threads
@@ -60,7 +60,7 @@ def study(
 
 def replicate_seeds(seed: int, replicates: int, designs: int) -> list[int]:
     """Seeds for `simulate`. More replicates add to the list, and change none of it."""
-    require_count("seed", seed, 0, 2**63 - 1)
+    require_seed(seed)
     require_count("replicates", replicates, 2, MOST_FITS // designs)
     return np.random.default_rng(seed).integers(2**53, size=replicates).tolist()
 

@@ -17,6 +17,7 @@ from nsmm_jax.experiments.study_design import Design
 from nsmm_jax.experiments.study_filter import Fitting, in_lockstep
 from nsmm_jax.experiments.study_posterior import estimate
 from nsmm_jax.inference.clustering import clustering_measures
+from nsmm_jax.inference.errors import spread_sd
 from nsmm_jax.inference.posterior import average
 from nsmm_jax.lattice.course import cut
 from nsmm_jax.lattice.passes import named
@@ -118,9 +119,12 @@ def _score(
     rows["value"] = _from_law(value[-1] * tick, found.filtered.edges * tick, found.filtered.mass)
     totals = average(found.readings, found.weights)
     scatter = np.sqrt(average(np.square(found.readings - totals), found.weights))
-    mean, sd = named(totals * per_trade), named(scatter * per_trade)
-    spread, unseen = 2 * np.abs(miss).sum() * per_trade, np.sqrt(max(mean.spread_variance * per_trade, 0.0))
-    rows["spread"] = _from_normal(spread, mean.spread, np.hypot(sd.spread, unseen))
+    mean, sd, spread = (
+        named(totals * per_trade),
+        named(scatter * per_trade),
+        2 * np.abs(miss).sum() * per_trade,
+    )
+    rows["spread"] = _from_normal(spread, mean.spread, per_trade * spread_sd(named(totals), named(scatter)))
     rows["spread_plugin"] = _from_normal(spread, mean.spread_plugin, sd.spread_plugin)
     value_rmse, price_rmse = (
         tick * float(np.sqrt(np.mean(np.square(e)))) for e in (miss + found.filtered.offset, miss)

@@ -16,7 +16,7 @@ from nsmm_jax.inference.space import Space
 from nsmm_jax.models import model_named
 from nsmm_jax.models.base import Model, Trades
 from nsmm_jax.models.simulation import require_design, simulate, true_params
-from nsmm_jax.runtime.errors import InputError, require_count
+from nsmm_jax.runtime.errors import InputError, require_choice, require_count
 
 Treatment = Literal["joint", "known", "frequencies"]
 
@@ -75,10 +75,7 @@ class Design:
 
     def _check(self) -> None:
         require_count("days × trades_per_day", self.size, LEAST_TRADES, MOST_TRADES)
-        if self.fit_clustering not in get_args(Treatment):
-            raise InputError(
-                f"fit_clustering must be {', '.join(get_args(Treatment))}, not {self.fit_clustering!r}."
-            )
+        require_choice("fit_clustering", self.fit_clustering, get_args(Treatment))
         if self.fit_clustering == "known" and not {*self.fit_model.clustering_names} <= {*self.truth}:
             raise InputError(
                 f'The {self.model.name} model has no clustering weights to know. Use fit_clustering="joint".'

@@ -19,7 +19,7 @@ from nsmm_jax.lattice.convolution import PAD
 from nsmm_jax.lattice.course import Course, cut
 from nsmm_jax.lattice.readings import Reading
 from nsmm_jax.lattice.scan import STRETCH, Block, no_belief, scan_block
-from nsmm_jax.lattice.step import Belief, Layout
+from nsmm_jax.lattice.step import Belief, Lanes, Layout
 from nsmm_jax.lattice.window import CHUNK
 from nsmm_jax.models.base import Params
 from nsmm_jax.runtime.native import WIDE_VECTORS, as_one_kernel, write
@@ -35,13 +35,14 @@ class Pass(NamedTuple):
     layout: Layout
     params: Params  # [lane]
     cell: float
-    probes: bool  # whether the last lane repeats the first, as a probe of the window
+    lanes: Lanes
 
 
 class Filtered(NamedTuple):
     log_likelihood: np.ndarray  # [lane, trade]
     totals: np.ndarray  # [lane, field of Reading]
     offset: np.ndarray  # [trade] E[value] − price, in the first lane
+    cost: np.ndarray  # [trade] likewise
     edges: np.ndarray  # [cell + 1] of the window at the last trade, in ticks
     mass: np.ndarray  # [cell] in proportion to the value's law there, in the first lane
 
@@ -79,7 +80,7 @@ def _run(passes: Sequence[Pass], width: int) -> Generator[None, None, list[Filte
     """Passes of one layout and length. Spare places in the batch repeat the first, on no trades."""
     layout, filled = passes[0].layout, [*passes, *[passes[0]] * (width - len(passes))]
     params = {name: np.array([each.params[name] for each in filled]) for name in passes[0].params}
-    cells, probes = np.array([each.cell for each in filled]), np.array([each.probes for each in filled])
+    cells, lanes = jax.tree.map(lambda *each: np.array(each), *[(each.cell, each.lanes) for each in filled])
     belief, parts = _no_beliefs(layout, width), []
     for start, stop in cut((0, passes[0].course.size), BLOCK):
         rows = [
@@ -91,18 +92,19 @@ def _run(passes: Sequence[Pass], width: int) -> Generator[None, None, list[Filte
         ]
         counts = (stop - start) * (np.arange(width) < len(passes))
         trades, plans = jax.tree.map(_stacked, *rows)
-        belief, part = _filter_batch(layout, params, cells, Block(trades, plans, counts, probes), belief)
-        log_likelihood, offset, totals = jax.device_get(part)
-        parts.append((log_likelihood[:, : stop - start], offset[:, : stop - start], totals))
+        belief, part = _filter_batch(layout, params, cells, Block(trades, plans, counts, lanes), belief)
+        log_likelihood, first_lane, totals = jax.device_get(part)
+        parts.append((log_likelihood[:, : stop - start], first_lane[:, : stop - start], totals))
         yield
-    log_likelihood, offset = (np.concatenate([part[k] for part in parts], axis=1) for k in range(2))
+    log_likelihood, first_lane = (np.concatenate([part[k] for part in parts], axis=1) for k in range(2))
     totals = np.sum([part[2] for part in parts], axis=0)
     mass, _, (origin, chunks) = jax.device_get(belief)
     return [
         Filtered(
             log_likelihood[k].T,
             totals[k].T,
-            offset[k],
+            first_lane[k, :, 0],
+            first_lane[k, :, 1],
             (origin[k] + np.arange(chunks[k] * CHUNK + 1)) * cells[k] - 0.5,
             mass[k, :, PAD : PAD + chunks[k] * CHUNK, 0].sum(axis=0),
         )
@@ -131,11 +133,11 @@ def _filter(
         reading, start = Reading(*readings), stretch * STRETCH
         return (
             write(kept[0], reading.log_likelihood, start),
-            write(kept[1], reading.offset[:, 0], start),
+            write(kept[1], jnp.stack([reading.offset[:, 0], reading.spread[:, 0]], axis=1), start),
             kept[2] + readings.sum(axis=1),
         )
 
-    blank = jnp.zeros((BLOCK, LANES)), jnp.zeros(BLOCK), jnp.zeros((len(Reading._fields), LANES))
+    blank = jnp.zeros((BLOCK, LANES)), jnp.zeros((BLOCK, 2)), jnp.zeros((len(Reading._fields), LANES))
     return scan_block(layout, params, cell, block, belief, keep, blank)
 
 

@@ -21,13 +21,14 @@ from nsmm_jax.inference.climb import (
     newton_step,
     star,
 )
+from nsmm_jax.inference.cloud import LONGEST_WEIGHED
+from nsmm_jax.inference.errors import TILT, cost_error_variance
 from nsmm_jax.inference.importance import even_uniforms
-from nsmm_jax.inference.posterior import weighted_normal
+from nsmm_jax.inference.posterior import NEXT_LATTICE, SPREAD_ERROR, weighted_normal
 from nsmm_jax.inference.problem import Problem, spread_sample
-from nsmm_jax.inference.refinement import SPREAD_ERROR
 from nsmm_jax.inference.space import Space
-from nsmm_jax.inference.surface import NEXT_LATTICE
 from nsmm_jax.lattice.passes import MOST_SLACK, WIDENING, named
+from nsmm_jax.lattice.step import Lanes
 from nsmm_jax.models.base import Trades
 
 NEAR = 1.0  # standard deviations from the peak, over all axes together
@@ -36,7 +37,6 @@ SAMPLE_SHARE, LEAST_SAMPLE = 12, 640  # one trade in so many, if that makes so m
 MANY_CELLS = 40  # in the reach of a typical step
 CLIMB_BINS, MOST_BINS = 125, 1024
 PROBE_LOSS = 1e-4  # log-likelihood a trade that the probe may lose
-LONGEST_WEIGHED = 600  # trades
 POINTS, WEIGHED_POINTS = 1024, 512
 FREEDOM, INFLATION = 8.0, 1.05  # of the Student law from which points are drawn
 
@@ -95,7 +95,15 @@ def estimate(space: Space, trades: Trades, tolerance: float) -> Fitting[Estimate
         sums, _ = yield from _evaluate(problem, points, cell)
         readings = sums.totals + limit.carried(limit.sums.totals - climbed.sums.totals, points)
         weights = _weights(named(readings).log_likelihood + space.log_prior(points) - drawn)
+    named(readings).spread_variance[:] = yield from _cost_error(problem, peak.point, cell, limit.filtered)
     return Estimate(points, weights, readings, limit.filtered, error, converged)
+
+
+def _cost_error(problem: Problem, point: np.ndarray, cell: float, near: Filtered) -> Fitting[float]:
+    course, tilt = problem.passes.course, TILT / near.cost.mean()
+    params = problem.space.params(np.tile(point, (LANES, 1)))
+    (found,) = yield [Pass(course, course.layout(cell), params, cell, Lanes(False, tilt))]
+    return cost_error_variance(found.log_likelihood, found.cost, tilt)
 
 
 def _rough_peak(space: Space, trades: Trades) -> Fitting[Peak]:
@@ -169,7 +177,7 @@ def _evaluate(problem: Problem, points: np.ndarray, cell: float) -> Fitting[tupl
     while True:
         layout = course.layout(cell)
         found = yield [
-            Pass(course, layout, {name: values[pick] for name, values in params.items()}, cell, k == 0)
+            Pass(course, layout, {name: values[pick] for name, values in params.items()}, cell, Lanes(k == 0))
             for k, pick in enumerate(lanes)
         ]
         loss = np.abs(found[0].log_likelihood[0] - found[0].log_likelihood[-1]).sum()

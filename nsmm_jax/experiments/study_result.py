@@ -8,7 +8,7 @@ import pandas as pd
 
 from nsmm_jax.experiments.study_design import Design
 from nsmm_jax.runtime.display import Result
-from nsmm_jax.runtime.errors import InputError
+from nsmm_jax.runtime.errors import require_level
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,8 +27,7 @@ class Study(Result):
 
     def summary(self, level: float = 0.9) -> pd.DataFrame:
         """A row for each design and quantity: bias, RMSE and coverage, each with its Monte Carlo error."""
-        if not 0 < level < 1:
-            raise InputError(f"The level must be between 0 and 1, such as 0.9, not {level!r}.")
+        require_level(level)
         rows, coverage = self.estimates, f"coverage_{100 * level:g}"
         error, inside = rows["mean"] - rows["truth"], (rows["rank"] - 0.5).abs() < level / 2
         scored = rows.assign(error=error, square=error**2, inside=inside.where(error.notna()).astype(float))
@@ -70,7 +69,6 @@ class Study(Result):
     def notes(self) -> list[str]:
         notes = [
             "value is filtered, at the last trade. Both spreads aim at the tape's mean of 2 |price − value|.",
-            "The spread's interval is approximate: it takes the trades' errors as independent.",
             "Values and spreads are in currency. Each mcse is the Monte Carlo error of the column before it.",
         ]
         if self.estimates["truth"].isna().any():

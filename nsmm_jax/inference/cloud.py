@@ -12,9 +12,11 @@ from scipy.special import ndtri
 
 from nsmm_jax.inference.ascent import NEAR, Tangent, ascend, curvature, rough_peak, tangent
 from nsmm_jax.inference.climb import Peak
+from nsmm_jax.inference.errors import with_cost_error
 from nsmm_jax.inference.importance import Cloud, Importance, even_uniforms
 from nsmm_jax.inference.posterior import (
     MARGINAL_POINTS,
+    NEXT_LATTICE,
     Accuracy,
     Posterior,
     average,
@@ -25,7 +27,6 @@ from nsmm_jax.inference.posterior import (
 from nsmm_jax.inference.problem import Problem
 from nsmm_jax.inference.scattered import evaluate_scattered, extrapolated
 from nsmm_jax.inference.space import Space
-from nsmm_jax.inference.surface import NEXT_LATTICE
 from nsmm_jax.inference.tempering import tempered
 from nsmm_jax.lattice.passes import named
 from nsmm_jax.models.base import Trades
@@ -121,7 +122,7 @@ def _posterior(
         draws=values[resample(weights, np.random.default_rng(0))],
         normal=normal,
         log_evidence=float(cloud.log_evidence),
-        reading_mean=readings,
+        reading_mean=with_cost_error(readings, problem, normal.point, 2 * cell),
         reading_sd=np.sqrt(average(np.square(cloud.readings - readings), weights)),
         ends=problem.passes.ends,
         binned=_carried(at, normal.point - at.point),

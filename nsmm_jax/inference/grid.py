@@ -1,4 +1,4 @@
-"""A posterior over up to three parameters, by quadrature on an interpolated log-likelihood."""
+"""Quadrature on an even grid of points, which closes in on a surface's posterior."""
 
 import functools
 from typing import NamedTuple
@@ -8,7 +8,8 @@ from scipy.interpolate import CubicSpline
 
 from nsmm_jax.inference.climb import Peak
 from nsmm_jax.inference.posterior import average, weighted_normal
-from nsmm_jax.inference.surface import Surface, contract
+from nsmm_jax.inference.splines import contract
+from nsmm_jax.inference.surface import Surface
 
 POINTS = 25  # on each axis
 NEGLIGIBLE = 11.0  # a marginal density this far below its peak, in logs, is left out
@@ -64,7 +65,7 @@ class Grid(NamedTuple):
 
 def integrate(surface: Surface, log_likelihood: np.ndarray, box: np.ndarray, points: int = POINTS) -> Grid:
     """The posterior for this table of the surface, on a grid that starts as `box` and closes in on it."""
-    limits = np.column_stack([surface.low, surface.high])
+    limits = surface.box
     for _ in range(20):
         box = np.clip(box, limits[:, :1], limits[:, 1:])
         grid = _grid(surface, log_likelihood, box, points)
@@ -77,7 +78,7 @@ def integrate(surface: Surface, log_likelihood: np.ndarray, box: np.ndarray, poi
 
 def spills(surface: Surface, grid: Grid) -> np.ndarray:
     """[axis, (low, high)]: whether the posterior runs over that edge of the surface."""
-    at_edge = grid.box == np.column_stack([surface.low, surface.high])
+    at_edge = grid.box == surface.box
     depths = np.array([grid.depths(axis)[[0, -1]] for axis in range(len(grid.axes))])
     return at_edge & (depths.reshape(at_edge.shape) < SPILL)
 

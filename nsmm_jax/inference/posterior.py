@@ -11,6 +11,8 @@ from nsmm_jax.inference.climb import Peak
 
 DRAWS = 4000
 MARGINAL_POINTS = 257
+NEXT_LATTICE = 0.25  # the share of a lattice's gain that the next is taken to make, until more is known
+SPREAD_ERROR = 0.03  # a relative error in the spread that counts like one posterior sd
 
 
 class Accuracy(NamedTuple):

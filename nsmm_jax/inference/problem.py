@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nsmm_jax.data.stretches import even_stretches
 from nsmm_jax.inference.climb import Peak, climb
 from nsmm_jax.inference.space import Space
 from nsmm_jax.lattice.course import Course
@@ -107,8 +108,7 @@ def _rough_peak(space: Space, trades: Trades) -> Peak:
 
 def spread_sample(trades: Trades, size: int) -> Trades:
     """Evenly spaced pieces of the tape, each opening like a day."""
-    length = size // SAMPLE_PIECES
-    starts = ((np.arange(SAMPLE_PIECES) + 0.5) / SAMPLE_PIECES * (len(trades["price"]) - length)).astype(int)
-    sample = {name: values[(starts[:, None] + np.arange(length)).ravel()] for name, values in trades.items()}
-    sample["opens"][::length] = True
+    rows = even_stretches(len(trades["price"]), SAMPLE_PIECES, size // SAMPLE_PIECES)
+    sample = {name: values[rows.ravel()] for name, values in trades.items()}
+    sample["opens"][:: rows.shape[1]] = True
     return sample

@@ -6,20 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from nsmm_jax.inference.box import BOX_SDS, SIDES, enclosing_box
 from nsmm_jax.inference.climb import Peak
 from nsmm_jax.inference.cloud import LONGEST_WEIGHED
 from nsmm_jax.inference.grid import integrate, spills
 from nsmm_jax.inference.importance import Importance
+from nsmm_jax.inference.interpolated import MOST_PARAMETERS
 from nsmm_jax.inference.posterior import Posterior, weighted_normal
 from nsmm_jax.inference.problem import Problem
-from nsmm_jax.inference.refinement import (
-    BOX_SDS,
-    LOG_LIKELIHOOD,
-    MOST_PARAMETERS,
-    enclosing_box,
-    settle,
-    surface_over,
-)
+from nsmm_jax.inference.refinement import settle, surface_over
 from nsmm_jax.inference.scattered import evaluate_scattered, extrapolated
 from nsmm_jax.inference.solve import solve
 from nsmm_jax.inference.space import Space
@@ -108,21 +103,19 @@ def _tier_box(problem: Problem, later: Handover) -> np.ndarray:
     halves = np.abs(enclosing_box(problem, peak) - peak.point[:, None])
     moved = np.column_stack([-moves.min(axis=1), moves.max(axis=1)])
     halves += np.minimum((np.sqrt(TIER) - 1) * halves + moved + DRIFT * moved.max(axis=1, keepdims=True), 1.5)
-    return peak.point[:, None] + halves * np.array([-1, 1])
+    return peak.point[:, None] + halves * SIDES
 
 
 def _interpolated(problem: Problem, later: Handover, checkpoints: np.ndarray) -> Tier:
     surface = surface_over(problem, _tier_box(problem, later), problem.coarse_cell(halvings=1), lattices=1)
-    box = later.peak.point[:, None] + BOX_SDS * np.outer(later.peak.sd, [-1, 1])
+    box = later.peak.point[:, None] + BOX_SDS * np.outer(later.peak.sd, SIDES)
     checked = checkpoints[np.linspace(0, len(checkpoints) - 1, CHECKS).astype(int)]
-    table = surface.table(surface.sums[:, checkpoints, LOG_LIKELIHOOD])
+    table = surface.table(surface.log_likelihood(checkpoints))
     for number, checkpoint in enumerate(checkpoints):
         grid = integrate(surface, table[..., number], box, POINTS)
         if checkpoint in checked or spills(surface, grid).any():
-            surface, grid, *_ = settle(
-                surface, checkpoint, grid.box, TOLERANCE, shrink=False, thoroughness=2.0
-            )
-            table = surface.table(surface.sums[:, checkpoints, LOG_LIKELIHOOD])
+            surface, grid, *_ = settle(surface, checkpoint, grid.box, TOLERANCE, TOLERANCE / 4, shrink=False)
+            table = surface.table(surface.log_likelihood(checkpoints))
         box, marginals = grid.box, [grid.marginal(axis) for axis in range(len(grid.axes))]
         yield _estimate(problem, checkpoint, np.transpose(grid.axes), np.transpose(marginals))
     peak, bins = grid.normal(), slice(checkpoint + 1)

@@ -1,9 +1,9 @@
 """From trades and a space of parameters to their posterior."""
 
 from nsmm_jax.inference.cloud import cloud_posterior
+from nsmm_jax.inference.interpolated import MOST_PARAMETERS, grid_posterior
 from nsmm_jax.inference.posterior import Posterior
 from nsmm_jax.inference.problem import find_peak
-from nsmm_jax.inference.refinement import MOST_PARAMETERS, grid_posterior
 from nsmm_jax.inference.space import Space
 from nsmm_jax.models.base import Trades
 

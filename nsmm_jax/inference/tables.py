@@ -9,12 +9,12 @@ import pandas as pd
 from scipy.special import ndtri
 
 from nsmm_jax.inference.clustering import Clustering, clustering_measures
-from nsmm_jax.inference.errors import robust_sds
+from nsmm_jax.inference.errors import robust_sds, spread_sd
 from nsmm_jax.inference.posterior import Posterior
 from nsmm_jax.inference.space import Space
 from nsmm_jax.lattice.readings import Reading
 from nsmm_jax.models.clustering import Hierarchy
-from nsmm_jax.runtime.errors import InputError
+from nsmm_jax.runtime.errors import InputError, require_level
 
 SIZE_BUCKETS = (100, 500, 1000, 5000, 10000)
 
@@ -23,8 +23,7 @@ def summary_table(
     space: Space, posterior: Posterior, clustering: Clustering, tick: float, level: float
 ) -> pd.DataFrame:
     """Each row's unit is in `attrs["units"]`."""
-    if not 0 < level < 1:
-        raise InputError(f"The level must be between 0 and 1, such as 0.9, not {level!r}.")
+    require_level(level)
     model, probabilities = space.model, ((1 - level) / 2, 0.5, (1 + level) / 2)
     parameter_sds, reading_sds = robust_sds(posterior)
     rows, units = {}, {}
@@ -49,12 +48,14 @@ def summary_table(
 
     per_trade = tick / posterior.ends[-1]
     mean, sd, robust = (
-        Reading(*sums * per_trade) for sums in (posterior.reading_mean, posterior.reading_sd, reading_sds)
+        Reading(*sums) for sums in (posterior.reading_mean, posterior.reading_sd, reading_sds)
     )
-    # Even with the parameters known, each trade's cost is uncertain.
-    unseen = np.sqrt(max(mean.spread_variance * per_trade, 0.0))
-    add_normal("spread", "currency", mean.spread, np.hypot(sd.spread, unseen), robust.spread)
-    add_normal("spread_plugin", "currency", mean.spread_plugin, sd.spread_plugin, robust.spread_plugin)
+    spreads = {
+        "spread": (mean.spread, spread_sd(mean, sd), robust.spread),
+        "spread_plugin": (mean.spread_plugin, sd.spread_plugin, robust.spread_plugin),
+    }
+    for name, sums in spreads.items():
+        add_normal(name, "currency", *(per_trade * each for each in sums))
 
     labels = [f"{100 * probability:g}%" for probability in probabilities]
     table = pd.DataFrame(

@@ -16,7 +16,7 @@ from nsmm_jax.lattice.guide import Plan
 from nsmm_jax.lattice.kernel import Kernel
 from nsmm_jax.lattice.readings import Moments, add_moments, no_moments
 from nsmm_jax.lattice.scan import STRETCH, stretch_readings
-from nsmm_jax.lattice.step import Layout, Task, anchor_share, anywhere, make_task, rescaling
+from nsmm_jax.lattice.step import Lanes, Layout, Task, anchor_share, anywhere, make_task, rescaling
 from nsmm_jax.lattice.window import CHUNK, is_probe
 from nsmm_jax.models.base import Params, Trades
 
@@ -33,7 +33,9 @@ def filter_pieces(
     nodes, real = len(params["sigma"]), jnp.ones(plan.level.shape[1], bool)
 
     def filter_piece(trades: Trades, plan: Plan) -> Array:
-        tasks = jax.vmap(functools.partial(make_task, layout, params, cell, probes))(trades, plan, real)
+        tasks = jax.vmap(functools.partial(make_task, layout, params, cell, Lanes(probes)))(
+            trades, plan, real
+        )
         start = jnp.zeros((layout.model.regimes, layout.capacity, nodes)), jnp.ones(nodes), jnp.zeros((), int)
         moments = lax.scan(functools.partial(_step, layout, params, cell), start, tasks)[1]
         readings = stretch_readings(tasks, moments)

@@ -10,7 +10,7 @@ from nsmm_jax.lattice.course import Course, Span, tabulated
 from nsmm_jax.lattice.pieces import NODES, OVERLAP, Job, Sheet, even_seams
 from nsmm_jax.lattice.readings import Reading
 from nsmm_jax.lattice.scan import STRETCH
-from nsmm_jax.lattice.step import Layout
+from nsmm_jax.lattice.step import Lanes, Layout
 from nsmm_jax.models.base import Model, Params
 
 # Log-likelihood that the probe may lose in a stretch. The full window loses some 100 times less.
@@ -25,6 +25,7 @@ MOST_BINS = 256
 class Query(NamedTuple):
     params: Params  # [node], for any number of nodes
     cell: float
+    tilt: float = 0.0  # see `Lanes`
 
 
 class Batch(NamedTuple):
@@ -43,12 +44,12 @@ def batches(model: Model, params: Params, size: int = NODES) -> list[Params]:
 
 def _jobs(model: Model, queries: Sequence[Query], probes: bool) -> Iterator[Job]:
     """A batch also does without its probe if that saves a pass of the filter in a small query."""
-    for number, (params, cell) in enumerate(queries):
+    for number, (params, cell, tilt) in enumerate(queries):
         count = len(next(iter(params.values())))
         size = NODES + (not probes or count in (NODES + 1, 2 * NODES + 1, 2 * NODES + 2))
         for first, batch in zip(range(0, count, size), batches(model, params, size), strict=True):
             nodes = min(size, count - first)
-            yield Job(number, batch, cell, nodes, probes and nodes <= NODES)
+            yield Job(number, batch, float(cell), nodes, Lanes(probes and nodes <= NODES, float(tilt)))
 
 
 class Passes:
@@ -116,7 +117,9 @@ class Passes:
         for job, total in zip(jobs, totals, strict=True):
             self.best[job.cell] = max(self.best.get(job.cell, self.yardstick), float(total.max()))
         return [
-            j for j, job in enumerate(jobs) if job.probes and totals[j, 0] > self.best[job.cell] - IRRELEVANT
+            j
+            for j, job in enumerate(jobs)
+            if job.lanes.probes and totals[j, 0] > self.best[job.cell] - IRRELEVANT
         ]
 
     def _widen(self, loss: np.ndarray) -> list[Span]:

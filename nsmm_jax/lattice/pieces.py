@@ -16,7 +16,7 @@ from nsmm_jax.lattice.course import BLOCK, Course, Span, cut
 from nsmm_jax.lattice.lockstep import filter_pieces
 from nsmm_jax.lattice.readings import Reading
 from nsmm_jax.lattice.scan import ROWS, STRETCH, filter_block, no_belief
-from nsmm_jax.lattice.step import Layout
+from nsmm_jax.lattice.step import Lanes, Layout
 from nsmm_jax.lattice.window import CHUNK, cells_wanted
 from nsmm_jax.models.base import Params
 from nsmm_jax.runtime.native import WIDE_VECTORS
@@ -43,7 +43,7 @@ class Job(NamedTuple):
     params: Params
     cell: float
     nodes: int
-    probes: bool
+    lanes: Lanes
 
 
 class Sheet:
@@ -69,7 +69,7 @@ class Sheet:
             job, early = self.jobs[j], max(first - OVERLAP, 0)
             belief = no_belief(layouts[job.cell], NODES + 1)
             for start, stop in blocks((early, last)):
-                block = self.course.block(start, stop, opening=start == early)._replace(probes=job.probes)
+                block = self.course.block(start, stop, opening=start == early)._replace(lanes=job.lanes)
                 belief, rows = run_block(layouts[job.cell], job.params, job.cell, block, belief, by_trade)
                 rows = np.asarray(rows)[:, : -(-(stop - start) // self.row_size)]
                 if start < first:
@@ -90,7 +90,7 @@ class Sheet:
         """Filter on the accelerator those pieces that it suits, and say which they were."""
         course, finest = self.course, min(job.cell for job in self.jobs)
         whole = [first - OVERLAP for first, last in pieces if first >= OVERLAP and last - first == SHORT]
-        if len(whole) < FEWEST_LANES:
+        if len(whole) < FEWEST_LANES or any(job.lanes.tilt for job in self.jobs):
             return set()
         ticks = _lanes(np.asarray(cells_wanted(course.widened, 1.0)), np.array(whole)).max(axis=1)
         options = np.arange(CHUNK, WIDEST + 1, CHUNK)
@@ -106,7 +106,7 @@ class Sheet:
             trades, plan = jax.device_put((trades, plan), accelerator())
             layouts = {cell: Layout(course.model, width, course.anchors) for cell, width in widths.items()}
             started = [
-                filter_pieces(layouts[job.cell], job.params, job.cell, job.probes, trades, plan)
+                filter_pieces(layouts[job.cell], job.params, job.cell, job.lanes.probes, trades, plan)
                 for job in self.jobs
             ]
             at = (own[:, None] + np.arange(OVERLAP, OVERLAP + SHORT, STRETCH)) // STRETCH

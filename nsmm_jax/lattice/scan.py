@@ -16,6 +16,7 @@ from nsmm_jax.lattice.step import (
     FLOOR,
     SCALE,
     Belief,
+    Lanes,
     Layout,
     Scratch,
     Task,
@@ -42,7 +43,7 @@ class Block(NamedTuple):
     trades: Trades
     plan: Plan
     count: Any
-    probes: Any = True  # whether the last node is a probe
+    lanes: Lanes = Lanes()
 
 
 @functools.cache
@@ -56,7 +57,7 @@ def stretch_tasks(layout: Layout, params: Params, cell: Array, block: Block, str
     start = stretch * STRETCH
     trades, plan = jax.tree.map(lambda array: read(array, start, STRETCH), (block.trades, block.plan))
     real = start + np.arange(STRETCH) < block.count
-    return jax.vmap(functools.partial(make_task, layout, params, cell, block.probes))(trades, plan, real)
+    return jax.vmap(functools.partial(make_task, layout, params, cell, block.lanes))(trades, plan, real)
 
 
 def stretches(block: Block) -> Array:
@@ -68,7 +69,8 @@ def stretch_readings(tasks: Task, moments: Moments) -> Array:
     real, opens = (tasks.window.chunks > 0)[:, None], tasks.trade["opens"][:, None]
     log_likelihood = jnp.maximum(tasks.log_scale - log(rescaling(moments.total)), -1e9)
     lost = (moments.total < FLOOR * SCALE) | jnp.isneginf(tasks.log_scale)
-    return jnp.where(real, jnp.stack(reading(moments, jnp.where(opens, 0.0, log_likelihood), lost)), 0.0)
+    given = opens & (tasks.tilt[:, None] == 0)  # a day's first trade, unless its cost is being counted
+    return jnp.where(real, jnp.stack(reading(moments, jnp.where(given, 0.0, log_likelihood), lost)), 0.0)
 
 
 def scan_block(

@@ -1,7 +1,7 @@
 """One trade of the filter: move the value's law over the gap, then weigh it by P(price | value)."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -42,6 +42,15 @@ class Layout:
     anchors: int
 
 
+class Lanes(NamedTuple):
+    """What some of a batch's nodes do besides their plain work."""
+
+    probes: Any = True  # the last node sees only the inner part of each window
+    tilt: Any = (
+        0.0  # the second and third weigh each trade by exp(±`tilt` × cost), to find the cost's cumulants
+    )
+
+
 class Belief(NamedTuple):
     """`mass` × `factor` / SCALE = P(regime, value's cell | trades so far), at each node."""
 
@@ -69,6 +78,7 @@ class Task(NamedTuple):
     probe_reach: Array  # the longest step that the probe takes, in cells
     anchor_values: Array  # [anchor]
     log_scale: Array  # [node] a factor that the model took out of P(price | value)
+    tilt: Array  # see `Lanes`
 
 
 def empty_scratch(layout: Layout, nodes: int) -> Scratch:
@@ -78,7 +88,7 @@ def empty_scratch(layout: Layout, nodes: int) -> Scratch:
 
 
 def make_task(
-    layout: Layout, params: Params, cell: Array, probes: Array, trade: Trades, plan: Plan, real: Array
+    layout: Layout, params: Params, cell: Array, lanes: Lanes, trade: Trades, plan: Plan, real: Array
 ) -> Task:
     model = layout.model
     window, trim = cover(plan, trade["price"], cell, layout.capacity)
@@ -90,8 +100,11 @@ def make_task(
     groups = jnp.where(real & ~trade["opens"], jnp.ceil(reach / (GROUP // 2)).astype(int), 0)
     trade, log_scale = model.nearer(params, model.annotate(params, trade), low, low + width)
     window = window._replace(chunks=jnp.where(real, window.chunks, 0))
-    trim, probe_reach = jnp.where(probes, trim, 0.0), jnp.where(probes, PROBE_SHARE * reach + 1, jnp.inf)
-    return Task(trade, window, trim, kernel, groups, probe_reach, values, log_scale)
+    trim, probe_reach = (
+        jnp.where(lanes.probes, trim, 0.0),
+        jnp.where(lanes.probes, PROBE_SHARE * reach + 1, jnp.inf),
+    )
+    return Task(trade, window, trim, kernel, groups, probe_reach, values, log_scale, jnp.asarray(lanes.tilt))
 
 
 def anchor_share(task: Task, anchor: int, value: Array) -> Array:
@@ -130,6 +143,7 @@ def filter_step(
         value = cell_values(target, chunk, cell)
         start = PAD + chunk * CHUNK
         fresh = write(fresh, _weigh(predicted, observe(task.trade, value), task, chunk), start, axis=1)
+        fresh = _tilted(layout.model, params, task, value, fresh, start)
         mass = read(fresh, start, CHUNK, axis=1)  # or the compiler would weigh it a second time
         return fresh, add_moments(moments, layout.model, params, task.trade, value, mass)
 
@@ -165,6 +179,18 @@ def _weigh(predicted: Array, weights: Array, task: Task, chunk: Array) -> Array:
     middle = task.window.chunks * CHUNK / 2
     hidden = jnp.abs(index + (chunk * CHUNK + 0.5 - middle)) > middle - task.trim
     return lax.optimization_barrier(jnp.where(hidden, 0.0, mass)).reshape(predicted.shape)
+
+
+def _tilted(model: Model, params: Params, task: Task, value: Array, fresh: Array, start: Array) -> Array:
+    """`fresh` with any tilt applied to one chunk, in a loop of one turn or none: a branch would copy it."""
+    signs = np.array([0, 1, -1, *[0] * fresh.shape[-1]])[: fresh.shape[-1]]
+
+    def tilt(turn: Array, fresh: Array) -> Array:
+        # Adding the turn, which is zero, keeps the compiler from doing this work ahead of the loop.
+        power = task.tilt * signs * model.cost(params, task.trade, value + turn)
+        return write(fresh, read(fresh, start, CHUNK, axis=1) * (1 + power + power**2 / 2), start, axis=1)
+
+    return lax.fori_loop(0, (task.tilt != 0).astype(int), tilt, fresh)
 
 
 def _share_out(cell: Array, belief: Belief, shares: tuple[Array, ...], task: Task) -> tuple[Array, ...]:

@@ -182,3 +182,14 @@ def test_the_lattice_is_refined_however_far_that_moves_the_peak(real_data):
     """Bursts at one price pin BAC's value to a hundredth of a tick, and coarse cells are 40 sd off."""
     trades = pd.read_csv(real_data / "trades" / "bac_2013.csv.gz", parse_dates=["time"], nrows=15_000)
     assert nj.fit(trades, "nsmm").posterior.accuracy.error < 0.2
+
+
+@pytest.mark.parametrize("price", [2.0, 8.0, 100.0])
+def test_the_spreads_sd_is_its_error_however_slowly_the_value_moves(price):
+    """At $2 on sixteenths hundreds of trades share one error, and the sd is 8 times that of independent ones."""
+    errors = []
+    for seed in range(40):
+        trades = nj.simulate(seed, days=1, price=price)
+        spread = nj.fit(trades, "nsmm", tick=1 / 16, fixed=trades.attrs["truth"]).summary().loc["spread"]
+        errors.append((spread["mean"] - 2 * (trades["price"] - trades["value"]).abs().mean()) / spread["sd"])
+    assert np.sqrt(np.mean(np.square(errors))) == pytest.approx(1, abs=3.5 / np.sqrt(2 * 40))
