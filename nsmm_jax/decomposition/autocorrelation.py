@@ -15,7 +15,7 @@ from nsmm_jax.decomposition.pipeline import COMPONENTS, Separation, Settings, se
 from nsmm_jax.decomposition.true_price import Prior, smooth, step_sd
 from nsmm_jax.decomposition.windows import batched
 from nsmm_jax.runtime.display import Result
-from nsmm_jax.runtime.errors import InputError, require_count
+from nsmm_jax.runtime.errors import InputError, require_count, require_seed
 from nsmm_jax.runtime.progress import progress
 
 SERIES = ["price", *COMPONENTS]
@@ -93,7 +93,7 @@ def against_null(
 ) -> Autocorrelations:
     require_count("lags", lags, 1, min(separation.windows.size, len(separation.series)) - 2)
     require_count("replicates", replicates, 2, MOST_REPLICATES)
-    require_count("seed", seed, 0, 2**63)
+    require_seed(seed)
     mean, sd = window_autocorrelations(separation, lags)
     sds, generator = null_sds(separation), np.random.default_rng(seed)
 

@@ -12,7 +12,7 @@ from jax import Array
 from nsmm_jax.decomposition import causal, ica, news
 from nsmm_jax.decomposition.true_price import Model
 from nsmm_jax.decomposition.windows import LEAST_TICKS, Windows, batched
-from nsmm_jax.runtime.errors import InputError, require_count
+from nsmm_jax.runtime.errors import InputError, require_choice, require_count
 from nsmm_jax.runtime.precision import float64
 
 # How firmly the true price, surprise and inventory units are held to their inputs. The true price is a
@@ -33,8 +33,7 @@ class Settings:
     ica_steps: int
 
     def __post_init__(self) -> None:
-        if self.method not in ANCHORS:
-            raise InputError(f"method must be one of {', '.join(ANCHORS)}, not {self.method!r}.")
+        require_choice("method", self.method, ANCHORS)
         require_count("window", self.window, LEAST_TICKS, LARGEST_WINDOW)
         if not (isinstance(self.decay, Real) and 0 < self.decay < 1):
             raise InputError(f"decay must lie between 0 and 1, such as the paper's 0.9, not {self.decay!r}.")

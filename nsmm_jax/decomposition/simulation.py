@@ -5,7 +5,7 @@ import pandas as pd
 
 from nsmm_jax.decomposition.pipeline import moving_average
 from nsmm_jax.decomposition.series import MOST_TICKS
-from nsmm_jax.runtime.errors import InputError, require_count
+from nsmm_jax.runtime.errors import InputError, require_count, require_seed
 
 PRICE = 1.25
 HALF_SPREAD = 5e-5
@@ -35,7 +35,7 @@ def simulate_quotes(
     `jump_rate` at each tick and shrink by `decay`, plus white noise.
     """
     require_count("ticks", ticks, 1, MOST_TICKS)
-    require_count("seed", seed, 0, 2**63)
+    require_seed(seed)
     if not all(0 <= number < 1 for number in (step_sd, noise_sd, jump_sd, jump_rate, decay, hurst)):
         raise InputError(
             "step_sd, noise_sd, jump_sd, jump_rate, decay and hurst must be at least 0 and under 1."

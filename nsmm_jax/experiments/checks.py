@@ -16,7 +16,7 @@ from nsmm_jax.inference.result import Fit
 from nsmm_jax.lattice.course import BLOCK
 from nsmm_jax.models.base import Model, Params, Trades
 from nsmm_jax.runtime.display import Result
-from nsmm_jax.runtime.errors import InputError, require_count
+from nsmm_jax.runtime.errors import InputError, require_seed
 from nsmm_jax.runtime.precision import float64
 
 STRETCH = 512
@@ -76,7 +76,7 @@ class Checks(Result):
 @float64
 def check_model(fit: Fit, seed: int = 0) -> Checks:
     """Check `fit` against the trades that it was fitted to, at its posterior's centre."""
-    require_count("seed", seed, 0, 2**63 - 1)
+    require_seed(seed)
     if not isinstance(fit, Fit):
         raise InputError(f"check_model takes the result of fit, not {type(fit).__name__}.")
     if np.count_nonzero(~fit.tape.opens) < FEWEST_TRADES:

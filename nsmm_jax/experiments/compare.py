@@ -12,7 +12,7 @@ from nsmm_jax.inference.fit import Settings, fit_tape
 from nsmm_jax.inference.solve import TOLERANCE
 from nsmm_jax.measures.classical import classical_estimates, quote_measures
 from nsmm_jax.models import MODELS
-from nsmm_jax.runtime.errors import InputError, require_count
+from nsmm_jax.runtime.errors import InputError, require_seed
 from nsmm_jax.runtime.progress import progress
 
 FEWEST_TO_SPLIT = 60
@@ -42,7 +42,7 @@ def compare(
     gap to the best score. `spread_error` is relative to the quotes' effective spread, which no model sees.
     `attrs["notes"]` states the units and the verdict. The other arguments are as for `fit`.
     """
-    require_count("seed", seed, 0, 2**63 - 1)
+    require_seed(seed)
     tape = prepare(trades, tick=tick, market=market, join_days=join_days)
     settings = Settings(hierarchy, join_days=join_days, tolerance=tolerance)
     models, notes = _models(tape, settings, held_out and len(tape) >= FEWEST_TO_SPLIT)

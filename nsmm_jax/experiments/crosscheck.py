@@ -21,7 +21,7 @@ from nsmm_jax.inference.path_sampler_result import LEAST_ESS, Samples, sample_un
 from nsmm_jax.inference.pure import arrays
 from nsmm_jax.inference.result import Fit
 from nsmm_jax.inference.space import Space
-from nsmm_jax.runtime.errors import InputError, require_count
+from nsmm_jax.runtime.errors import InputError, require_choice, require_count, require_seed
 from nsmm_jax.runtime.precision import float64
 from nsmm_jax.runtime.progress import progress
 from nsmm_jax.runtime.threads import map_in_threads
@@ -61,8 +61,8 @@ def crosscheck(
         most_draws: The limit for each of the 4 chains. If it is reached, the verdict is "not converged".
         control: Break the filter on purpose, by "coarse_lattice" or "wrong_clock", to see the check fail.
     """
-    if control is not None and control not in CONTROLS:
-        raise InputError(f"The control must be {' or '.join(CONTROLS)}, not {control!r}.")
+    if control is not None:
+        require_choice("control", control, CONTROLS)
     _require_settings(seed, method, ess, most_draws, fit_options)
     options: dict[str, Any] = {"tolerance": TOLERANCE} | fit_options
     tape = prepare(trades, **_among(options, *TAPE_OPTIONS))
@@ -157,9 +157,8 @@ def _windows(tape: Tape, method: Method, count: int | None, length: int | None) 
 def _require_settings(seed: int, method: str, ess: int, most_draws: int, fit_options: dict[str, Any]) -> None:
     if unknown := {*fit_options} - {*inspect.signature(fit).parameters}:
         raise InputError(f"Neither the sampler nor `fit` has an option {', '.join(sorted(unknown))}.")
-    if method not in get_args(Method):
-        raise InputError(f"The method must be {' or '.join(get_args(Method))}, not {method!r}.")
-    require_count("seed", seed, 0, 2**63 - 1)
+    require_choice("method", method, get_args(Method))
+    require_seed(seed)
     require_count("ess", ess, LEAST_ESS, 1_000_000)
     require_count("most_draws", most_draws, 25, 1_000_000)
 

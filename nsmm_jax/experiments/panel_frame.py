@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from nsmm_jax.runtime.errors import InputError
+from nsmm_jax.runtime.errors import InputError, require_choice
 
 LEADING = ("file", "symbol", "period", "error", "first", "last", "days", "trades", "model", "tick", "market")
 TRAILING = ("log_evidence", "numerical_error", "notes", "fit")
@@ -52,8 +52,7 @@ def fitted_by_symbol(panel: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def standard_errors(rows: pd.DataFrame, name: str, errors: str) -> pd.Series:
     """The robust error comes from 20 batches and is noisy, so it is never let below the model's own."""
-    if errors not in ("robust", "plain"):
-        raise InputError(f"errors must be 'robust' or 'plain', not {errors!r}.")
+    require_choice("errors", errors, ("robust", "plain"))
     return rows[[f"{name}_sd", f"{name}_robust_sd"][: 2 if errors == "robust" else 1]].max(axis=1)
 
 

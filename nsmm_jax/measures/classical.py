@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nsmm_jax.data import Tape
+from nsmm_jax.data.stretches import even_stretches
 from nsmm_jax.measures import realized, spread_estimators
 from nsmm_jax.measures.gibbs import hasbrouck
 from nsmm_jax.measures.local_level import local_level
@@ -66,9 +67,8 @@ def _volatility(tape: Tape, by_day: list[Day], variance: Callable[..., float], *
 def _gibbs(returns: np.ndarray, seed: int) -> tuple[float, float]:
     """Posterior means; on a long tape, from evenly spaced stretches of it."""
     if len(returns) > GIBBS_TRADES:
-        starts = np.linspace(0, len(returns) - GIBBS_STRETCH, GIBBS_TRADES // GIBBS_STRETCH).astype(int)
-        offsets = np.arange(GIBBS_STRETCH)
-        returns = np.where(offsets > 0, returns[starts[:, None] + offsets], np.nan).ravel()
+        rows = even_stretches(len(returns), GIBBS_TRADES // GIBBS_STRETCH, GIBBS_STRETCH)
+        returns = np.where(np.arange(GIBBS_STRETCH) > 0, returns[rows], np.nan).ravel()
     if np.count_nonzero(np.nan_to_num(returns)) < 2:
         return np.nan, np.nan
     draws = hasbrouck(returns, min(GIBBS_WORK // len(returns), 1000), seed)

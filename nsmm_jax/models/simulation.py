@@ -11,7 +11,7 @@ from nsmm_jax.data import prepare
 from nsmm_jax.data.markets import US_STOCKS
 from nsmm_jax.models import model_named
 from nsmm_jax.models.base import Model, Params, Trades
-from nsmm_jax.runtime.errors import InputError, require_count
+from nsmm_jax.runtime.errors import InputError, require_count, require_seed
 from nsmm_jax.runtime.precision import float64
 
 EXAMPLE_CLUSTERING = (0.1, 0.08, 0.15, 0.3)
@@ -64,7 +64,7 @@ def simulate(
 
 
 def require_design(seed: int, days: int, trades_per_day: int, price: float, tick: float) -> None:
-    require_count("seed", seed, 0, 2**63 - 1)
+    require_seed(seed)
     require_count("days", days, 1, MOST_DAYS)
     require_count("trades_per_day", trades_per_day, 2, min(MOST_TRADES_A_DAY, MOST_TRADES // days))
     if not (0 < tick < price < np.inf and price / tick < 1e12):

@@ -6,13 +6,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from nsmm_jax.experiments.checks import Checks
+from nsmm_jax.report.style import Plot
 
 BINS = 20
 
 
 def plot_checks(checks: Checks) -> Figure:
     """The ranks and their autocorrelations, with 95% bands, and simulated against observed shares."""
-    figure = Figure(figsize=(10, 6.5), layout="constrained")
+    figure = Plot(figsize=(10, 6.5), layout="constrained")
     (ranks, lags), (changes, digits) = figure.subplots(2, 2)
     figure.suptitle(checks.headline())
     count, shares = checks.pit.count(), checks.histogram(BINS)

@@ -7,9 +7,10 @@ from matplotlib.figure import Figure
 from nsmm_jax.decomposition import Decomposition
 from nsmm_jax.decomposition.autocorrelation import COVERAGE, SERIES, Autocorrelations
 from nsmm_jax.decomposition.uses import BASIS_POINTS
+from nsmm_jax.report.style import BLUE, GREEN, ORANGE, PURPLE, Plot
 from nsmm_jax.runtime.errors import require_count
 
-MARKERS = {"news": ("^", "C3"), "outlier": ("x", "C1")}
+MARKERS = {"news": ("^", PURPLE), "outlier": ("x", ORANGE)}
 
 
 def segment(result: Decomposition, start: int, ticks: int) -> pd.DataFrame:
@@ -27,14 +28,14 @@ def plot_components(result: Decomposition, starts: list[int] | None = None, tick
         whole = max(len(surprise) // ticks, 1)
         spread = surprise[: whole * ticks].reshape(whole, -1).std(axis=1)
         starts = list(dict.fromkeys([int(spread.argmax()) * ticks, int(spread.argmin()) * ticks]))
-    figure = Figure(figsize=(5.5 * len(starts), 7), layout="constrained")
+    figure = Plot(figsize=(5.5 * len(starts), 7), layout="constrained")
     grid = figure.subplots(3, len(starts), sharex="col", squeeze=False, height_ratios=[2, 1, 1])
     events = result.events()
     for (top, middle, bottom), start in zip(grid.T, starts, strict=True):
         part = segment(result, start, ticks)
         price = np.exp(part["log_price"])
         top.plot(price, ".", color="0.6", markersize=2, label="price")
-        top.plot(np.exp(part["regular"]), color="C0", linewidth=1, label="regular")
+        top.plot(np.exp(part["regular"]), color=BLUE, linewidth=1, label="regular")
         for kind, flagged in events[events.index.isin(part.index)].groupby("kind"):
             marker, colour = MARKERS[kind]
             top.plot(price[flagged.index], marker, color=colour, label=kind)
@@ -44,7 +45,7 @@ def plot_components(result: Decomposition, starts: list[int] | None = None, tick
             title="" if result.time is None else f"From {result.time.iloc[start]:%Y-%m-%d %H:%M}",
         )
         top.legend()
-        for axes, name, colour in [(middle, "surprise", "C3"), (bottom, "inventory", "C2")]:
+        for axes, name, colour in [(middle, "surprise", PURPLE), (bottom, "inventory", GREEN)]:
             axes.plot(BASIS_POINTS * part[name], color=colour, linewidth=0.7)
             axes.set_ylabel(f"{name} (bp)")
         bottom.set_xlabel("tick")
@@ -57,7 +58,7 @@ def plot_components(result: Decomposition, starts: list[int] | None = None, tick
 
 def plot_autocorrelations(result: Autocorrelations) -> Figure:
     """Figure 3: the autocorrelations of each series' changes, against a random walk with noise."""
-    figure = Figure(figsize=(11, 7), layout="constrained")
+    figure = Plot(figsize=(11, 7), layout="constrained")
     for axes, name in zip(figure.subplots(2, 2, sharex=True).flat, SERIES, strict=True):
         rows = result.table.loc[name]
         axes.axhline(0, color="0.7", linewidth=0.6)
@@ -65,8 +66,8 @@ def plot_autocorrelations(result: Autocorrelations) -> Figure:
             rows.index, rows["mean"] - rows["sd"], rows["mean"] + rows["sd"], "0.75", label="sd over windows"
         )
         label = f"random walk with noise, {COVERAGE:.0%} band"
-        axes.fill_between(rows.index, rows["low"], rows["high"], color="C1", alpha=0.5, label=label)
-        axes.plot(rows["mean"], ".", color="C0", label="mean over windows")
+        axes.fill_between(rows.index, rows["low"], rows["high"], color=ORANGE, alpha=0.5, label=label)
+        axes.plot(rows["mean"], ".", color=BLUE, label="mean over windows")
         axes.set_title(f"{name}: {result.totals.loc[name, 'verdict']}")
     figure.supxlabel("lag (ticks)")
     figure.supylabel("autocorrelation of changes")
@@ -81,12 +82,12 @@ def plot_against_value(
     distance = result.compare_with_value(values).loc["regular", "rms_bp"]
     part, estimate = segment(result, start, ticks), "filtered" if result.settings.causal else "smoothed"
     value, sd = values[[estimate, f"{estimate}_sd"]].to_numpy()[part.index].T
-    figure = Figure(figsize=(10, 4.5), layout="constrained")
+    figure = Plot(figsize=(10, 4.5), layout="constrained")
     axes = figure.subplots()
     axes.plot(np.exp(part["log_price"]), ".", color="0.6", markersize=3, label="price")
-    axes.fill_between(part.index, value - 2 * sd, value + 2 * sd, color="C1", alpha=0.25, linewidth=0)
-    axes.plot(part.index, value, color="C1", linewidth=1, label=f"NSMM value, {estimate}, ± 2 sd")
-    axes.plot(np.exp(part["regular"]), color="C0", linewidth=1, label="regular")
+    axes.fill_between(part.index, value - 2 * sd, value + 2 * sd, color=ORANGE, alpha=0.25, linewidth=0)
+    axes.plot(part.index, value, color=ORANGE, linewidth=1, label=f"NSMM value, {estimate}, ± 2 sd")
+    axes.plot(np.exp(part["regular"]), color=BLUE, linewidth=1, label="regular")
     axes.set(
         xlabel="trade", ylabel="price", title=f"{distance:.2g} bp apart, root mean square over all trades"
     )

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from nsmm_jax.report.labels import ANNUAL, label
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
-BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#8C8C8C"
+BLUE, ORANGE, GREEN, PURPLE, GREY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#8C8C8C"
 BAND: dict[str, Any] = {"color": BLUE, "alpha": 0.25, "linewidth": 0}
 WIDTH = 8.0  # inches
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from nsmm_jax.inference.result import Fit
 from nsmm_jax.report.style import BAND, BLUE, GREY, ORANGE, canvas, legend
-from nsmm_jax.runtime.errors import InputError, require_count
+from nsmm_jax.runtime.errors import InputError, require_choice, require_count
 
 MOST_DOTS = 4000  # more trades are drawn as a range in each column
 COLUMNS = 1200  # of pixels, roughly
@@ -23,8 +23,7 @@ def plot_value(fit: Fit, start: Any = None, trades: int = 200, estimate: str = "
 
     `estimate` is "smoothed", given the whole day, or "filtered", given the trades so far.
     """
-    if estimate not in ("smoothed", "filtered"):
-        raise InputError(f"estimate must be 'smoothed' or 'filtered', not {estimate!r}.")
+    require_choice("estimate", estimate, ("smoothed", "filtered"))
     require_count("trades", trades, 2, 2**62)
     values, day = fit.values(), fit.tape.day
     mean, half = values[estimate].to_numpy(), 2 * values[f"{estimate}_sd"].to_numpy()

@@ -6,6 +6,7 @@ import math
 import numpy as np
 from matplotlib.figure import Figure
 
+from nsmm_jax.report.style import ORANGE, Plot
 from nsmm_jax.volatility import Analysis, Filtered, FirstLook, FittedModel, Search
 
 BAND = 1.645  # sds either side, for 90%
@@ -13,7 +14,7 @@ BAND = 1.645  # sds either side, for 90%
 
 def plot_first_look(look: FirstLook) -> Figure:
     """The series and its decomposition on the left; returns and their autocorrelations on the right."""
-    figure = Figure(figsize=(12, 7), layout="constrained")
+    figure = Plot(figsize=(12, 7), layout="constrained")
     (level, returns), (season, plain), (remainder, squares) = figure.subplots(3, 2)
     parts, correlations = look.decomposition(), look.autocorrelations()
     level.plot(parts["observed"], color="0.6", linewidth=0.8, label="observed")
@@ -38,7 +39,7 @@ def plot_first_look(look: FirstLook) -> Figure:
 
 def plot_volatility(*fits: FittedModel) -> Figure:
     """Each model's volatility, given the days before, over the absolute returns."""
-    figure = Figure(figsize=(10, 4), layout="constrained")
+    figure = Plot(figsize=(10, 4), layout="constrained")
     axes = figure.subplots()
     axes.plot(fits[0].returns.series().abs(), ".", color="0.7", markersize=3, label="absolute return")
     for fit in fits:
@@ -57,14 +58,14 @@ def plot_filter(filtered: Filtered) -> Figure:
     drawn = {name: (name, lambda x: x) for name in paths if f"{name}_sd" in paths}
     if {"volatility", "h", "leverage", "g"} <= set(drawn):  # H and G are nearly normal; these are not
         drawn = {"volatility": ("h", lambda h: np.exp(h / 2)), "leverage": ("g", np.tanh)}
-    figure = Figure(figsize=(10, 2.3 * (len(drawn) + 1)), layout="constrained")
+    figure = Plot(figsize=(10, 2.3 * (len(drawn) + 1)), layout="constrained")
     *upper, last = figure.subplots(len(drawn) + 1, sharex=True, squeeze=False)[:, 0]
     for axes, (name, (source, transform)) in zip(upper, drawn.items(), strict=True):
         ends = (transform(paths[source] + side * BAND * paths[f"{source}_sd"]) for side in (-1, 1))
         axes.fill_between(paths.index, *ends, alpha=0.3, linewidth=0)
         axes.plot(paths[name], linewidth=1)
         axes.set(ylabel=name, ylim=(-1, 1) if name == "leverage" else None)
-    last.plot(paths["ess"], color="C3", linewidth=0.7)
+    last.plot(paths["ess"], color=ORANGE, linewidth=0.7)
     last.set(ylabel="effective sample size", ylim=(0, 1.02 * filtered.particles))
     return figure
 
@@ -73,7 +74,7 @@ def plot_traces(search: Search) -> Figure:
     """Each search's log-likelihood and parameters, pass by pass."""
     names = ["log_likelihood", *search.ends]
     rows = math.ceil(len(names) / 4)
-    figure = Figure(figsize=(13, 2.8 * rows), layout="constrained")
+    figure = Plot(figsize=(13, 2.8 * rows), layout="constrained")
     for place, name in enumerate(names, 1):
         axes = figure.add_subplot(rows, 4, place, xlabel="iteration", title=name)
         axes.plot(search.traces[name].unstack("search"), linewidth=0.7, alpha=0.7)
@@ -86,14 +87,14 @@ def plot_pairs(search: Search, within: float = 10.0) -> Figure:
     ends = ends[ends["log_likelihood"] >= search.log_likelihood - within]
     names = ["log_likelihood", *search.ends]
     size = len(names) - 1
-    figure = Figure(figsize=(1.8 * size + 1, 1.7 * size + 1), layout="constrained")
+    figure = Plot(figsize=(1.8 * size + 1, 1.7 * size + 1), layout="constrained")
     grid = figure.subplots(size, size, sharex="col", sharey="row", squeeze=False)
     for row, column in itertools.product(range(size), repeat=2):
         axes, x, y = grid[row, column], names[column], names[row + 1]
         axes.set_visible(column <= row)
         if column <= row:
             axes.plot(ends[x], ends[y], ".", markersize=5)
-            axes.plot(ends[x].iloc[0], ends[y].iloc[0], "o", color="C3", markersize=5)
+            axes.plot(ends[x].iloc[0], ends[y].iloc[0], "o", color=ORANGE, markersize=5)
             axes.set(xlabel=x, ylabel=y)
             axes.label_outer()
             axes.tick_params(axis="x", labelrotation=45)

@@ -1,6 +1,6 @@
 """The whole analysis of one daily series."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import pandas as pd
@@ -74,6 +74,4 @@ def analyse(
     require_count("horizon", horizon, 1, LONGEST_HORIZON)
     look = first_look(returns, prices=prices)
     analysis = Analysis(look, compare(look.returns, holdout, seed), horizon)
-    return (
-        Analysis(look, analysis.comparison, horizon, analysis.leverage.intervals()) if intervals else analysis
-    )
+    return replace(analysis, intervals=analysis.leverage.intervals()) if intervals else analysis

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from nsmm_jax.runtime.errors import require_count
+from nsmm_jax.runtime.errors import require_choice, require_count
 from nsmm_jax.runtime.precision import float64
 from nsmm_jax.volatility import garch_newton, garch_search
 from nsmm_jax.volatility.fitted import FittedModel, forecast_table
 from nsmm_jax.volatility.garch_likelihood import Jet, Orders, by_day
-from nsmm_jax.volatility.returns import Returns, checked, require_choice
+from nsmm_jax.volatility.returns import Returns, checked
 
 MOST_LAGS = 5
 

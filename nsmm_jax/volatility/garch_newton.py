@@ -48,7 +48,7 @@ class Climb(NamedTuple):
 
 @functools.cache
 def to_parameters(orders: Orders) -> np.ndarray:
-    """The matrix that takes a point to the parameters of `derivatives`."""
+    """The matrix that takes a point to the likelihood's theta."""
     size = 2 + len(orders.terms) + orders.student
     matrix = np.eye(size, size + 1)
     for alpha in range(2, 2 + orders.p * orders.asymmetric):

@@ -113,13 +113,9 @@ def _walk_sds(model: StateSpaceModel, starts: pd.DataFrame, given: Mapping[str, 
 
 def _unbounded(model: StateSpaceModel, name: str, value: np.ndarray) -> np.ndarray:
     with np.errstate(divide="ignore", invalid="ignore"):
-        return (
-            np.log(value)
-            if name in model.positive
-            else special.logit(value)
-            if name in model.fractions
-            else value
-        )
+        if name in model.fractions:
+            return special.logit(value)
+        return np.log(value) if name in model.positive else value
 
 
 def _natural(model: StateSpaceModel, name: str, value: Any, xp: ModuleType = jnp) -> Any:

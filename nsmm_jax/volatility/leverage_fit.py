@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from nsmm_jax.runtime.errors import InputError
+from nsmm_jax.runtime.errors import InputError, require_choice, require_level
 from nsmm_jax.runtime.precision import float64
 from nsmm_jax.runtime.progress import progress
 from nsmm_jax.volatility.filtering import Filtered
@@ -18,7 +18,7 @@ from nsmm_jax.volatility.leverage_search import FREE, LIMITS, Peak, Surface, rul
 from nsmm_jax.volatility.leverage_uncertainty import Profile, standard_errors
 from nsmm_jax.volatility.noise import streams
 from nsmm_jax.volatility.quadrature import Predictions, predict
-from nsmm_jax.volatility.returns import Returns, checked, require_choice
+from nsmm_jax.volatility.returns import Returns, checked
 
 Leverage = Literal["stochastic", "fixed", "none"]
 
@@ -107,8 +107,7 @@ class LeverageFit(FittedModel):
     @float64
     def intervals(self, level: float = 0.95) -> pd.DataFrame:
         """Profile-likelihood intervals. An end that is `open` is a limit of the search: the data set none."""
-        if not 0 < level < 1:
-            raise InputError(f"level must be a fraction such as 0.95, not {level}.")
+        require_level(level)
         rows = {}
         for name in progress(FREE[self.leverage], "Profiles"):
             ends = self._profile(name).interval(level)

@@ -50,18 +50,12 @@ class Surface(NamedTuple):
     def coordinate(self, name: str, value: float) -> float:
         if name == "sigma_nu":  # the likelihood is smooth in the variance that G gathers over the sample
             return float(np.log1p(10 * len(self.returns) * value**2))
-        return float(np.arctanh(value) if name == "phi" else np.log(value) if name == "sigma_eta" else value)
+        return float({"phi": np.arctanh, "sigma_eta": np.log}.get(name, np.positive)(value))
 
     def value(self, name: str, coordinate: float) -> float:
         if name == "sigma_nu":
             return float(np.sqrt(np.expm1(coordinate) / (10 * len(self.returns))))
-        return float(
-            np.tanh(coordinate)
-            if name == "phi"
-            else np.exp(coordinate)
-            if name == "sigma_eta"
-            else coordinate
-        )
+        return float({"phi": np.tanh, "sigma_eta": np.exp}.get(name, np.positive)(coordinate))
 
     def limits(self, name: str) -> list[float]:
         return [self.coordinate(name, limit) for limit in LIMITS[name]]

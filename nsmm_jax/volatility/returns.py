@@ -1,6 +1,5 @@
 """The series that every daily model takes: one return a day, NaN where it is missing."""
 
-from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -67,11 +66,6 @@ def checked(returns: ArrayLike, fewest: int = FEWEST_TO_FIT) -> Returns:
                 "Pass `volatility.log_returns(prices)`."
             )
     return Returns(values, labels, len(seen), mean, sd)
-
-
-def require_choice(name: str, value: str, choices: Collection[str]) -> None:
-    if value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
 def one_series(data: ArrayLike, name: str) -> tuple[np.ndarray, pd.Index | None]:

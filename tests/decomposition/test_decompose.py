@@ -168,7 +168,7 @@ def test_crossed_quotes_and_unconverged_windows_are_reported():
         ("quotes.csv", {}, "read_quotes"),
         (QUOTES, {"max_gap": "1ms"}, "raise it"),
         (QUOTES, {"max_gap": "soon"}, "duration"),
-        (QUOTES, {"method": "fastica"}, "one of"),
+        (QUOTES, {"method": "fastica"}, "'paper' or"),
         (QUOTES, {"window": 8}, "window"),
         (QUOTES, {"decay": -0.9}, "between 0 and 1"),
     ],

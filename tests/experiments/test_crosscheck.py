@@ -88,8 +88,8 @@ def test_both_posteriors_are_arviz_objects():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"method": "gibbs"}, "path or lattice"),
-        ({"control": "none"}, "coarse_lattice or wrong_clock"),
+        ({"method": "gibbs"}, "'path' or 'lattice'"),
+        ({"control": "none"}, "'coarse_lattice' or 'wrong_clock'"),
         ({"ess": 100}, "from 400"),
         ({"ess": 1_000_000}, "memory"),
         ({"seed": -1}, "seed"),

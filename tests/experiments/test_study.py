@@ -101,7 +101,7 @@ def test_the_data_may_come_from_another_model():
         ({"sigma": [0.2, 0.2]}, "twice"),
         ({"volatility": 0.3}, "no 'volatility'"),
         ({"fit_model": "auto"}, "auto"),
-        ({"fit_clustering": "guess"}, "joint, known"),
+        ({"fit_clustering": "guess"}, "'joint', 'known'"),
         ({"model": "bidask", "fit_model": "nsmm", "fit_clustering": "known"}, "no clustering weights"),
         ({"batch_size": 0}, "batch_size"),
         ({"tolerance": 0}, "tolerance"),

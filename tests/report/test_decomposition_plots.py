@@ -32,3 +32,7 @@ def test_the_value_is_drawn_beside_the_regular_component(result):
     _, value, regular = plots.plot_against_value(result, values, start=10, ticks=20).axes[0].lines
     assert np.array_equal(value.get_ydata(), values["smoothed"][10:30])
     assert np.array_equal(regular.get_ydata(), np.exp(result.components["regular"][10:30]))
+
+
+def test_a_figure_shows_in_a_notebook(result):
+    assert plots.plot_components(result)._repr_png_().startswith(b"\x89PNG")
