@@ -5,6 +5,8 @@ interact. So the climb takes its curvature from the scatter of the bins' scores 
 from the peak, and from the change in the gradient (BFGS) once it is near.
 """
 
+import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -39,18 +41,46 @@ class Tangent(NamedTuple):
         changes = np.diff(named(self.slopes).log_likelihood, axis=1)
         return changes @ changes.T / 2 + np.eye(len(changes))
 
+    def totals(self, points: np.ndarray) -> np.ndarray:
+        """[point, field]: the totals of the readings, carried along their slopes to `points`."""
+        away = _offsets(self.point, points)
+        return self.binned.sum(axis=0) + np.einsum("pi,if->pf", away, self.slopes.sum(axis=1))
 
-def tangent(problem: Problem, point: np.ndarray, cell: float) -> Tangent:
+    def plus(self, other: "Tangent") -> "Tangent":
+        """With the readings of `other`, carried here."""
+        away, rate = _offsets(other.point, self.point), np.cosh(other.point / 2) / np.cosh(self.point / 2)
+        return Tangent(
+            self.point,
+            self.binned + other.binned + np.tensordot(away, other.slopes, 1),
+            self.slopes + other.slopes * rate[:, None, None],
+            self.height + other.height + away @ other.gradient,
+            self.gradient + other.gradient * rate,
+        )
+
+
+class Curvature(NamedTuple):
+    point: np.ndarray
+    posterior: np.ndarray  # minus the second derivatives of the log density
+    likelihood: np.ndarray
+
+    def fall(self, at: Tangent, points: np.ndarray) -> np.ndarray:
+        """How far below the tangent `at` the log-likelihood lies at `points`."""
+        away = _offsets(self.point, points) - _offsets(self.point, at.point)
+        return np.einsum("pi,ij,pj->p", away, self.likelihood, away) / 2
+
+
+def tangent(problem: Problem, point: np.ndarray, cell: float, missed: Tangent | None = None) -> Tangent:
+    """On one lattice, plus what it `missed` nearby."""
     nodes = point + NUDGE * np.eye(len(point) + 1, len(point), -1)
     (sums,) = problem.evaluate([(nodes, cell)])
     heights = named(sums).log_likelihood.sum(axis=1) + problem.space.log_prior(nodes)
-    return Tangent(
-        point, sums[0], (sums[1:] - sums[0]) / NUDGE, heights[0], (heights[1:] - heights[0]) / NUDGE
-    )
+    slopes, gradient = (sums[1:] - sums[0]) / NUDGE, (heights[1:] - heights[0]) / NUDGE
+    found = Tangent(point, sums[0], slopes, heights[0], gradient)
+    return found.plus(missed) if missed else found
 
 
 def ascend(
-    problem: Problem, here: Tangent, hessian: np.ndarray, cell: float, sds: float
+    tangent_at: Callable[[np.ndarray], Tangent], here: Tangent, hessian: np.ndarray, sds: float
 ) -> tuple[Tangent, np.ndarray]:
     """Climb until the next step is under `sds`. Both `hessian`s are of minus the log density."""
     trust = 1.0
@@ -59,7 +89,7 @@ def ascend(
         if step @ here.gradient < sds**2 or trust < LEAST_TRUST:
             break
         step *= trust * min(1.0, LONGEST_STEP / np.abs(step).max())
-        there = tangent(problem, here.point + step, cell)
+        there = tangent_at(here.point + step)
         if there.height > here.height + FAR:
             hessian = there.information()
         hessian = _bfgs(hessian, step, here.gradient - there.gradient)
@@ -67,14 +97,14 @@ def ascend(
     return here, hessian
 
 
-def curvature(problem: Problem, point: np.ndarray, hessian: np.ndarray, cell: float) -> np.ndarray:
-    """A better `hessian`, measured over a standard deviation along each of its principal axes."""
+def curvature(problem: Problem, point: np.ndarray, hessian: np.ndarray, cell: float) -> Curvature:
+    """Measured over a standard deviation along each principal axis of `hessian`."""
     arms = Peak(point, np.linalg.inv(hessian)).arms()
-    nodes = star(point, arms)
+    nodes = 2 * np.log(np.tan((_arc(point) + star(np.zeros(len(arms)), arms) / (2 * np.cosh(point / 2))) / 2))
     log_likelihood = named(problem.evaluate([(nodes, cell)])[0]).log_likelihood
-    return np.linalg.inv(
-        newton_step(point, arms, log_likelihood, problem.space.log_prior(nodes))[0].covariance
-    )
+    log_priors = problem.space.log_prior(nodes), np.zeros(len(nodes))
+    peaks = [newton_step(point, arms, log_likelihood, log_prior)[0] for log_prior in log_priors]
+    return Curvature(point, *(np.linalg.inv(peak.covariance) for peak in peaks))
 
 
 def rough_peak(space: Space, trades: Trades) -> Peak:
@@ -83,11 +113,22 @@ def rough_peak(space: Space, trades: Trades) -> Peak:
     peak = Peak(space.start(trades), np.eye(len(space)) * 0.1**2)
     while True:
         problem = Problem(space, spread_sample(trades, sample) if 2 * sample < size else trades, peak)
-        start = tangent(problem, peak.point, problem.coarse_cell())
-        top, hessian = ascend(problem, start, start.information(), problem.coarse_cell(), 2 * NEAR)
+        tangent_at = functools.partial(tangent, problem, cell=problem.coarse_cell())
+        start = tangent_at(peak.point)
+        top, hessian = ascend(tangent_at, start, start.information(), 2 * NEAR)
         peak = Peak(top.point, np.linalg.inv(hessian) * problem.size / size)
         if 4 * (sample := sample * GROWTH) > size:
             return peak
+
+
+def _arc(points: np.ndarray) -> np.ndarray:
+    """2 arcsin √p, for the place p in a range. A log-likelihood is near a parabola in it, even at an edge."""
+    return 2 * np.arctan(np.exp(points / 2))
+
+
+def _offsets(origin: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """`points` less `origin` to first order, but measured in arcs."""
+    return (_arc(points) - _arc(origin)) * 2 * np.cosh(origin / 2)
 
 
 def _bfgs(hessian: np.ndarray, step: np.ndarray, fall: np.ndarray) -> np.ndarray:

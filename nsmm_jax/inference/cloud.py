@@ -1,72 +1,72 @@
 """A posterior as a cloud of points.
 
-With many parameters, on a long tape it is normal in the space's coordinates. On a short one it is not,
-but the filter is then cheap enough to weigh every point of the cloud.
+With many parameters, a parabola stands in for a long tape's log-likelihood. The shorter the tape, the
+less normal the posterior, and the more points the filter can afford: to fit a normal, or to weigh each one.
 """
 
-from typing import NamedTuple
-
-import jax
 import numpy as np
-from scipy.special import ndtri
 
-from nsmm_jax.inference.ascent import NEAR, Tangent, ascend, curvature, rough_peak, tangent
+from nsmm_jax.inference.ascent import Tangent, rough_peak, tangent
 from nsmm_jax.inference.climb import Peak
 from nsmm_jax.inference.errors import with_cost_error
-from nsmm_jax.inference.importance import Cloud, Importance, even_uniforms
+from nsmm_jax.inference.importance import Cloud, Importance
+from nsmm_jax.inference.local import TOP_LATTICE, Local, near_peak
+from nsmm_jax.inference.mixture import sample_mixture
 from nsmm_jax.inference.posterior import (
     MARGINAL_POINTS,
     NEXT_LATTICE,
     Accuracy,
     Posterior,
     average,
-    matched,
     resample,
     weighted_normal,
 )
 from nsmm_jax.inference.problem import Problem
+from nsmm_jax.inference.quadratic import fit_normal
 from nsmm_jax.inference.scattered import evaluate_scattered, extrapolated
+from nsmm_jax.inference.scores import Sample
 from nsmm_jax.inference.space import Space
-from nsmm_jax.inference.tempering import tempered
 from nsmm_jax.lattice.passes import named
 from nsmm_jax.models.base import Trades
 
 LONGEST_WEIGHED = 600  # trades
+PARABOLA_ERROR = 0.32  # about the least that it is off by, in standard deviations
 NORMAL_POINTS = 4096
-PARTICLES = 350  # at the default tolerance; a tighter one gets up to four times as many
+WORTH = 1500  # independent draws, at the default tolerance; a tighter one gets up to four times as many
+SELF_FITTED = 1.3  # the error of a sample whose proposal was fitted to it, as a multiple of a fresh one's
 NEXT_STEP = 0.5  # the share of the climb's last step that it is taken to be off by
 FEW_ROUND, FEW_ROUNDS = 256, 10  # points in a round of importance sampling, and the most rounds
 BANDWIDTH = 0.2  # of a marginal's kernel, in standard deviations
-TOP_LATTICE, TOP_SAMPLED_LATTICE = 3, 5
+TOP_SAMPLED_LATTICE = 5
 # Where the value moves less than a cell over the whole tape, a lattice's error falls only as the cell does.
 NEXT_SAMPLED_LATTICE = 0.6
 # On a longer tape the tolerance is in the standard deviations of this many trades, which bounds the work.
 PRECISE_TRADES = 500
 
 
-class Local(NamedTuple):
-    """The readings near the peak, extrapolated to a cell of zero."""
-
-    tangent: Tangent
-    coarse: Tangent  # on the lattice of the climb
-    peak: Peak
-    cell: float  # of that lattice
-    error: float
-
-
 def cloud_posterior(space: Space, trades: Trades, tolerance: float) -> Posterior:
     start = rough_peak(space, trades)
     problem = Problem(space, trades, start)
-    local, nodes = _extrapolate(problem, start.point, tolerance), 3 * len(space) + 2
-    if problem.size > LONGEST_WEIGHED:
+    worth = WORTH * np.clip(0.1 / tolerance, 0.25, 4)
+    tolerance *= max(1.0, problem.size / PRECISE_TRADES) ** 0.5
+    local, nodes = near_peak(problem, start.point, tolerance), 3 * len(space) + 2
+    if tolerance > PARABOLA_ERROR:
+        cloud = sample_mixture(Sample(space, local.parabola, local.peak), worth)
         last_step = np.abs((local.peak.point - local.tangent.point) / local.peak.sd).max()
-        errors = local.error, float(NEXT_STEP * last_step)
-        return _posterior(problem, _normal(local), local.tangent, local.cell / 2, nodes, errors)
-    particles = round(PARTICLES * np.clip(0.1 / tolerance, 1, 4))
-    cloud, more = _weighed(problem, local, particles)
-    return _posterior(
-        problem, cloud, local.tangent, local.cell / 2, nodes + more, (local.error, particles**-0.5)
-    )
+        errors = local.error, max(float(NEXT_STEP * last_step), PARABOLA_ERROR)
+        return _posterior(problem, cloud, local.tangent, local.cell / 2, nodes, errors)
+
+    def evaluate(points: np.ndarray) -> np.ndarray:
+        return problem.passes.totals(problem.query(points, local.cell)) + local.finer(points)
+
+    sample = Sample(space, evaluate, local.peak)
+    if problem.size > LONGEST_WEIGHED and (fitted := fit_normal(sample, NORMAL_POINTS)):
+        cloud, cell, errors = fitted, local.cell / 2, (local.error, SELF_FITTED * sample.effective() ** -0.5)
+    else:
+        cloud = sample_mixture(sample, worth * min(1.0, LONGEST_WEIGHED / problem.size) ** 0.5).thinned()
+        cloud, cell, error = _reweighed(problem, local, cloud, tolerance)
+        errors = error, SELF_FITTED * cloud.effective**-0.5
+    return _posterior(problem, cloud, local.tangent, cell, nodes + len(sample.scores), errors)
 
 
 def sampled_posterior(problem: Problem, start: Peak, tolerance: float) -> Posterior:
@@ -133,27 +133,6 @@ def _posterior(
     )
 
 
-def _extrapolate(problem: Problem, start: np.ndarray, tolerance: float) -> Local:
-    """Climb to the peak, and halve the cell until halving it once more no longer moves the peak."""
-    cell = problem.coarse_cell()
-    here = tangent(problem, start, cell)
-    here, hessian = ascend(problem, here, here.information(), cell, NEAR)
-    hessian = curvature(problem, here.point, hessian, cell)
-    covariance = np.linalg.inv(hessian)
-    tolerance *= max(1.0, problem.size / PRECISE_TRADES) ** 0.5
-    for level in range(TOP_LATTICE + 1):
-        here, hessian = ascend(problem, here, hessian, cell, 1.5 * NEAR)
-        fine = tangent(problem, here.point, cell / 2)
-        limit = jax.tree.map(lambda near, far: near + (near - far) / 3, fine, here)
-        shift = covariance @ (limit.gradient - here.gradient) / np.sqrt(np.diag(covariance))
-        error = NEXT_LATTICE * float(np.abs(shift).max())
-        if error < tolerance or level == TOP_LATTICE or not problem.passes.course.holds(cell / 4):
-            break
-        here, cell = fine, cell / 2
-    peak = Peak(here.point + np.linalg.solve(hessian, limit.gradient), covariance)
-    return Local(limit, here, peak, cell, error)
-
-
 def _carried(at: Tangent, step: np.ndarray) -> np.ndarray:
     """[bin, field] a short step on. The log-likelihood is near its peak, so it gains half its slope."""
     gain = np.tensordot(step, at.slopes, 1)
@@ -161,28 +140,19 @@ def _carried(at: Tangent, step: np.ndarray) -> np.ndarray:
     return at.binned + gain
 
 
-def _linear(at: Tangent, points: np.ndarray) -> np.ndarray:
-    """[point, field]: the totals of the readings, carried along their slopes to `points`."""
-    return at.binned.sum(axis=0) + (points - at.point) @ at.slopes.sum(axis=1)
-
-
-def _normal(local: Local) -> Cloud:
-    """Laplace's approximation."""
-    peak, at = local.peak, local.tangent
-    points = matched(ndtri(even_uniforms(NORMAL_POINTS, len(peak.point), 0)), peak)
-    height = at.height + at.gradient @ (peak.point - at.point) / 2
-    evidence = height + np.linalg.slogdet(2 * np.pi * peak.covariance)[1] / 2
-    return Cloud(points, np.full(len(points), 1 / len(points)), _linear(at, points), evidence)
-
-
-def _weighed(problem: Problem, local: Local, particles: int) -> tuple[Cloud, int]:
-    def evaluate(points: np.ndarray) -> np.ndarray:
-        # The lattice's error is known to first order, which holds only near the peak.
-        near = np.clip(points, *(local.peak.point + side * 3 * local.peak.sd for side in (-1, 1)))
-        finer = _linear(local.tangent, near) - _linear(local.coarse, near)
-        return problem.evaluate([(points, local.cell)])[0].sum(axis=1) + finer
-
-    return tempered(problem.space, evaluate, local.peak, particles)
+def _reweighed(problem: Problem, local: Local, cloud: Cloud, tolerance: float) -> tuple[Cloud, float, float]:
+    """The `cloud` with finer lattices at its every point, the finest cell, and that lattice's error."""
+    cell, coarse = local.cell, cloud.readings - local.finer(cloud.points)
+    for _ in range(TOP_LATTICE + 1):
+        fine = problem.passes.totals(problem.query(cloud.points, cell := cell / 2), probes=False)
+        rough = cloud.reweighed(coarse)
+        limit = cloud.reweighed(extrapolated(np.array([coarse, fine])[:, :, None])[:, 0])
+        normal = weighted_normal(limit.points, limit.weights)
+        error = NEXT_LATTICE * np.abs((average(rough.points, rough.weights) - normal.point) / normal.sd).max()
+        if error < tolerance or not problem.passes.course.holds(cell / 2):
+            break
+        coarse = fine
+    return limit, cell, float(error)
 
 
 def _marginal(space: Space, cloud: Cloud, normal: Peak, axis: int) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaln, logsumexp, stdtrit
+from scipy.special import betaln, logsumexp, softmax, stdtrit
 
 from nsmm_jax.inference.climb import Peak
 from nsmm_jax.inference.posterior import weighted_normal
@@ -24,6 +24,19 @@ class Cloud(NamedTuple):
     def effective(self) -> float:
         """The number of independent draws that it is worth, not counting what even spacing gains."""
         return float(1 / np.square(self.weights).sum())
+
+    def thinned(self) -> "Cloud":
+        """Without most of its light points, whose weight goes to the rest of them."""
+        least = 1 / self.effective
+        passed = np.floor(np.cumsum(np.minimum(self.weights / least, 1)) + 0.5)
+        kept = np.diff(passed, prepend=0) > 0
+        weights = np.maximum(self.weights[kept], least)
+        return Cloud(self.points[kept], weights / weights.sum(), self.readings[kept], self.log_evidence)
+
+    def reweighed(self, readings: np.ndarray) -> "Cloud":
+        """Given better `readings` at its points."""
+        log_weights = np.log(self.weights) + named(readings - self.readings).log_likelihood
+        return Cloud(self.points, softmax(log_weights), readings, self.log_evidence + logsumexp(log_weights))
 
 
 def even_uniforms(count: int, dimensions: int, seed: int) -> np.ndarray:

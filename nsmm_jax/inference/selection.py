@@ -1,7 +1,7 @@
 """The choice of a model for `model="auto"`: the one with the highest evidence.
 
-On a long tape the models first meet on a sample. It usually leaves no doubt, and then only the winner
-is fitted to the whole tape.
+The models first meet in rough fits, on a sample if the tape is long. That usually leaves no doubt, and
+then only the winner is fitted in full.
 """
 
 import dataclasses
@@ -33,10 +33,12 @@ def select(tape: Tape, fit_model: FitModel, named: Collection[str] = ()) -> Fit:
     if len(names) == 1:
         return _because(fit_model(tape, names[0]), f"only it has {', '.join(named)}")
     fits = []
-    if (sample := _sample(tape)) is not None and sample.seconds.any():
+    if (sample := _sample(tape)).seconds.any():
         first, *others = _ranked(sample, functools.partial(fit_model, tolerance=ROUGH), names)
         if others and first.log_evidence - others[0].log_evidence > DECISIVE:
             fits = [fit_model(tape, first.model.name)]
+            if sample is tape:
+                return _because(fits[0], _verdict(fits[0], others[0], "these trades"))
             # Jumps or bad prints that the sample missed could still turn the verdict.
             if fits[0].model.heavy_tailed or _score(fits[0]) > _score(others[0]):
                 return _because(fits[0], _verdict(first, others[0], f"a sample of {len(sample):,} trades"))
@@ -63,11 +65,11 @@ def _ranked(tape: Tape, fit_model: FitModel, names: list[str], fits: Collection[
     return sorted(fits, key=lambda fit: -fit.log_evidence)
 
 
-def _sample(tape: Tape) -> Tape | None:
+def _sample(tape: Tape) -> Tape:
     change = np.quantile(np.abs(np.diff(tape.price)), 0.9) / tape.tick
     piece = max(int(PIECE / max(change / LARGE_CHANGE, 1) ** 2), SHORTEST_PIECE)
     if len(tape) <= 3 * SAMPLE_PIECES * piece:
-        return None
+        return tape
     return tape_rows(tape, even_stretches(len(tape), SAMPLE_PIECES, piece).ravel())
 
 

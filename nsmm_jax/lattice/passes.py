@@ -37,9 +37,10 @@ class Batch(NamedTuple):
 def batches(model: Model, params: Params, size: int = NODES) -> list[Params]:
     """Tabulated parameters, `size` at a time. The first fills any spare places, such as the probe's."""
     count = len(next(iter(params.values())))
-    picks = [np.arange(first, first + NODES + 1) for first in range(0, count, size)]
-    picks = [np.where(pick < min(count, pick[0] + size), pick, pick[0]) for pick in picks]
-    return [tabulated(model, {name: values[pick] for name, values in params.items()}) for pick in picks]
+    firsts, places = np.arange(0, count, size)[:, None], np.arange(NODES + 1)
+    picks = firsts + places * (places < np.minimum(count - firsts, size))
+    rows = zip(*(values[picks] for values in params.values()), strict=True)
+    return [tabulated(model, dict(zip(params, row, strict=True))) for row in rows]
 
 
 def _jobs(model: Model, queries: Sequence[Query], probes: bool) -> Iterator[Job]:
@@ -91,6 +92,13 @@ class Passes:
 
     def __call__(self, queries: Sequence[Query], probes: bool = True) -> list[np.ndarray]:
         """[node, bin, field of Reading] for each query."""
+        return self._summed(queries, probes, np.append(0, self.ends[:-1]))
+
+    def totals(self, query: Query, probes: bool = True) -> np.ndarray:
+        """[node, field of Reading] over the whole course."""
+        return self._summed([query], probes, np.array([0]))[0][:, 0]
+
+    def _summed(self, queries: Sequence[Query], probes: bool, starts: np.ndarray) -> list[np.ndarray]:
         jobs = list(_jobs(self.course.model, queries, probes))
         sheet, pending = Sheet(self.course, jobs, self.row_size), [(0, self.course.size)]
         seams = self.seams
@@ -104,7 +112,7 @@ class Passes:
             if widened and self.forgets:
                 seams = np.union1d(seams, sheet.cut_around(widened, seams))
         self.window_loss = float(np.abs(lost.sum(axis=1)).max(initial=self.window_loss))
-        sums = np.add.reduceat(sheet.rows, np.append(0, self.ends[:-1]) // self.row_size, axis=2)
+        sums = np.add.reduceat(sheet.rows, starts // self.row_size, axis=2)
         return [
             np.concatenate(
                 [its.T[: job.nodes] for job, its in zip(jobs, sums, strict=True) if job.query == number]

@@ -186,7 +186,7 @@ def test_the_lattice_is_refined_however_far_that_moves_the_peak(real_data):
 
 @pytest.mark.parametrize("price", [2.0, 8.0, 100.0])
 def test_the_spreads_sd_is_its_error_however_slowly_the_value_moves(price):
-    """At $2 on sixteenths hundreds of trades share one error, and the sd is 8 times that of independent ones."""
+    """At $2 hundreds of trades share one error, and the sd is 8 times that of independent ones."""
     errors = []
     for seed in range(40):
         trades = nj.simulate(seed, days=1, price=price)
