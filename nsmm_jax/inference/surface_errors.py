@@ -13,7 +13,7 @@ import numpy as np
 from nsmm_jax.inference.box import BOX_SDS
 from nsmm_jax.inference.grid import Grid, integrate
 from nsmm_jax.inference.posterior import NEXT_LATTICE, SPREAD_ERROR, resample, weighted_normal
-from nsmm_jax.inference.scattered import evaluate_scattered, extrapolated
+from nsmm_jax.inference.scattered import evaluate_scattered
 from nsmm_jax.inference.splines import contract, total
 from nsmm_jax.inference.surface import Index, Surface
 from nsmm_jax.lattice.passes import named
@@ -131,8 +131,8 @@ def interpolation_error(surface: Surface, grid: Grid) -> float:
     gains = surface.gains(surface.log_likelihood(-1))
     table = total(gain for index, gain in gains.items() if index[0] <= 1)
     sums = evaluate_scattered(surface.problem, grid.points()[chosen], cell=surface.cell)
-    exact = named(extrapolated(sums)).log_likelihood.sum(axis=1)
-    residuals = exact - contract(table, surface.bases(grid.axes)).ravel()[chosen]
+    coarse, fine = named(sums).log_likelihood.sum(axis=2)
+    residuals = (4 * fine - coarse) / 3 - contract(table, surface.bases(grid.axes)).ravel()[chosen]
     weights = grid.weights.ravel()[chosen] ** (1 - TEMPERING) * np.exp(
         np.clip(residuals - np.median(residuals), 0, 30)
     )
