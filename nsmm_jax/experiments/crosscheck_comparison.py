@@ -40,11 +40,14 @@ class Comparison:
         posterior, rows = self.fit.posterior, {}
         quantiles = posterior.quantiles(tuple(arviz_adapter.QUANTILES.values())).T
         sampled = arviz_adapter.statistics(self.samples.stacked)
+        # One remote point can sway an sd, whichever of the two methods came upon it.
+        least = {"sd": np.square(posterior.draws - posterior.mean).std(axis=0) / (2 * posterior.sd)}
         for (name, theirs), ours in zip(
             sampled.items(), [posterior.mean, posterior.sd, *quantiles], strict=True
         ):
             # A long tail is harder for the filter too, which may weigh a cloud of points.
-            z = self._z(ours - theirs.value, theirs.mcse, np.maximum(posterior.sd, theirs.scatter))
+            scatter = np.maximum(np.maximum(posterior.sd, theirs.scatter), least.get(name, 0))
+            z = self._z(ours - theirs.value, theirs.mcse, scatter)
             columns = {"filter": ours, "mcmc": theirs.value, "mcse": theirs.mcse, "z": z}
             rows[name] = pd.DataFrame(columns, pd.Index(self.fit.space.names, name="parameter"))
         return pd.concat(rows, names=["statistic"]).swaplevel().loc[list(self.fit.space.names)]
