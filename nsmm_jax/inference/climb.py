@@ -33,6 +33,16 @@ def star(point: np.ndarray, arms: np.ndarray) -> np.ndarray:
     return np.concatenate([point[None], point + arms, point - arms])
 
 
+def corner(point: np.ndarray, arms: np.ndarray, apart: np.ndarray | bool) -> np.ndarray:
+    """[node, axis]: the sum of the two arms that interact, or no node if there are not just two."""
+    pair = arms[_coupled(arms, apart)]
+    return (point + pair.sum(axis=0))[None][: len(pair) == 2]
+
+
+def _coupled(arms: np.ndarray, apart: np.ndarray | bool) -> np.ndarray:
+    return ~np.any((arms != 0) & apart, axis=1)
+
+
 def differences(at_star: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """[arm, ...]: the slope and the downward curvature along each arm, from values at a `star`."""
     up, down = np.split(at_star[1:], 2)
@@ -49,9 +59,10 @@ def newton_step(
     """The peak of the local quadratic, and its distance in standard deviations.
 
     `binned` is the log-likelihood [star node, bin of trades]. A star measures curvature along its
-    arms only; how they interact comes from the correlation of the bins' scores. The axes that are
-    `apart` are known to interact so little that this would only add noise.
+    arms only; how they interact comes from the correlation of the bins' scores, unless a last row holds
+    their `corner`. The axes that are `apart` interact so little that this would only add noise.
     """
+    binned, at_corner = np.split(binned, [2 * len(arms) + 1])
     scores, bends = differences(binned)
     prior_slope, prior_bend = differences(log_prior)
     centred = scores - scores.mean(axis=1, keepdims=True)
@@ -59,12 +70,16 @@ def newton_step(
     most = 4 * np.quantile(np.abs(centred), 0.8, axis=1, keepdims=True) + 1e-12
     centred /= np.maximum(np.abs(centred / most).max(axis=0), 1)
     information = centred @ centred.T + 1e-12 * np.eye(len(arms))
-    coupled = ~np.any((arms != 0) & apart, axis=1)
+    coupled = _coupled(arms, apart)
     information *= np.outer(coupled, coupled) | np.eye(len(arms), dtype=bool)
     spread = np.diag(information)
     bend = np.maximum(bends.sum(axis=1), 0.02 * spread)
     trust = binned.shape[1] / (binned.shape[1] + len(arms))
     correlation = trust * information / np.sqrt(np.outer(spread, spread)) + (1 - trust) * np.eye(len(arms))
+    if len(at_corner):
+        pair = np.flatnonzero(coupled)
+        twist = binned[1 + pair].sum() - binned[0].sum() - at_corner.sum()
+        correlation[pair, pair[::-1]] = np.clip(twist / np.sqrt(bend[pair].prod()), -0.9, 0.9)
     least = np.square(arms).sum(axis=1) / WIDEST_SD**2
     hessian = correlation * np.sqrt(np.outer(bend, bend)) + np.diag(np.maximum(prior_bend, least))
     slope, inverse = scores.sum(axis=1) + prior_slope, np.linalg.inv(hessian)
@@ -80,13 +95,15 @@ def climb(
     sds: float,
     coordinates: float = 0.0,
     apart: np.ndarray | bool = False,
+    cornered: bool = False,
 ) -> Peak:
     """Climb until the next step is under `sds` standard deviations or `coordinates` on every axis."""
     point, best, best_height, peak = start.point, start, -np.inf, start
     for _ in range(MOST_STEPS if len(point) else 0):
         arms = peak.arms()
         nodes = star(point, arms)
-        binned, prior = log_likelihood(nodes), log_prior(nodes)
+        binned = log_likelihood(np.concatenate([nodes, corner(point, arms, apart)]) if cornered else nodes)
+        prior = log_prior(nodes)
         height = binned[0].sum() + prior[0]
         if height < best_height - 0.1:
             point = (best.point + point) / 2

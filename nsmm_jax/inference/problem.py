@@ -80,7 +80,9 @@ class Problem:
                 self.plan(Peak(points[0], peak.covariance))
             return self._rough_log_likelihood(points)
 
-        return climb(log_likelihood, self.space.log_prior, peak, sds, coordinates, self.space.signed)
+        # A long tape's one step spans many sd, so it pays to give the probe's lane to a corner.
+        space, cornered = self.space, can_subsample(self.passes)
+        return climb(log_likelihood, space.log_prior, peak, sds, coordinates, space.signed, cornered)
 
 
 def find_peak(space: Space, trades: Trades, sds: float, coordinates: float = 0.0) -> tuple[Problem, Peak]:
