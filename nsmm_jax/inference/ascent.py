@@ -20,6 +20,7 @@ from nsmm_jax.models.base import Trades
 NUDGE = 1e-4  # of each coordinate, for forward differences
 FAR = 40.0  # a step that gains more log density than this says nothing of the curvature at the peak
 LEAST_TRUST = 0.1  # the shortest share of a Newton step that is worth a try
+REACH = 1.0  # in coordinates: how far a slope can be trusted
 FIRST_SAMPLE, GROWTH = 4096, 8
 NEAR = 1.0  # in standard deviations over all axes together; one Newton step more closes the gap
 
@@ -47,8 +48,9 @@ class Tangent(NamedTuple):
         return self.binned.sum(axis=0) + np.einsum("pi,if->pf", away, self.slopes.sum(axis=1))
 
     def plus(self, other: "Tangent") -> "Tangent":
-        """With the readings of `other`, carried here."""
-        away, rate = _offsets(other.point, self.point), np.cosh(other.point / 2) / np.cosh(self.point / 2)
+        """With the readings of `other`, carried here. They level off, or a climb could chase them for ever."""
+        share = np.tanh(_offsets(other.point, self.point) / REACH)
+        away, rate = REACH * share, (1 - share**2) * np.cosh(other.point / 2) / np.cosh(self.point / 2)
         return Tangent(
             self.point,
             self.binned + other.binned + np.tensordot(away, other.slopes, 1),

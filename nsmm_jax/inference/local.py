@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from nsmm_jax.inference.ascent import NEAR, Curvature, Tangent, ascend, curvature, tangent
+from nsmm_jax.inference.ascent import NEAR, REACH, Curvature, Tangent, ascend, curvature, tangent
 from nsmm_jax.inference.climb import Peak
 from nsmm_jax.inference.posterior import NEXT_LATTICE
 from nsmm_jax.inference.problem import Problem
@@ -49,8 +49,10 @@ def near_peak(problem: Problem, start: np.ndarray, tolerance: float) -> Local:
         here, hessian = ascend(partial(tangent, problem, cell=cell), here, hessian, NEAR_ENOUGH)
         fine = tangent(problem, here.point, cell / 2)
         missed = jax.tree.map(lambda near, far: (near - far) * 4 / 3, fine, here)._replace(point=here.point)
-        error = NEXT_LATTICE * float(np.abs(covariance @ missed.gradient / np.diag(covariance) ** 0.5).max())
-        if error < tolerance or level == TOP_LATTICE or not problem.passes.course.holds(cell / 4):
+        shift = np.abs(covariance @ missed.gradient)
+        error = NEXT_LATTICE * float(np.max(shift / np.diag(covariance) ** 0.5))
+        settled = error < tolerance and shift.max() < REACH
+        if settled or level == TOP_LATTICE or not problem.passes.course.holds(cell / 4):
             break
         here, cell = fine, cell / 2
     amended = partial(tangent, problem, cell=cell, missed=missed)

@@ -85,3 +85,10 @@ def test_a_tape_with_no_bad_print_leaves_their_share_an_exponential_posterior(co
     # The prior counts as 300 trades. Some good prints could pass for bad ones, which raises the mean.
     assert 1 < found["mean"] * (len(trades) + 300) < 2.5
     assert found["sd"] / found["mean"] == pytest.approx(1, abs=0.35)
+
+
+@pytest.mark.parametrize("seed", [4, 6])
+def test_a_rough_fit_of_the_wrong_model_does_not_gain_evidence_by_extrapolation(seed):
+    """The NSMM's trades drive the markup towards zero, where coarse lattices are far off."""
+    trades = nj.simulate(seed, days=3, trades_per_day=1500, price=30.0, tick=0.01)
+    assert nj.fit(trades, "bidask", tolerance=1.0).log_evidence < nj.fit(trades, "nsmm").log_evidence
