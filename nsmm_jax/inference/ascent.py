@@ -48,7 +48,7 @@ class Tangent(NamedTuple):
         return self.binned.sum(axis=0) + np.einsum("pi,if->pf", away, self.slopes.sum(axis=1))
 
     def plus(self, other: "Tangent") -> "Tangent":
-        """With the readings of `other`, carried here. They level off, or a climb could chase them for ever."""
+        """With the readings of `other`, carried here. They level off, or a climb would chase them."""
         share = np.tanh(_offsets(other.point, self.point) / REACH)
         away, rate = REACH * share, (1 - share**2) * np.cosh(other.point / 2) / np.cosh(self.point / 2)
         return Tangent(
