@@ -119,11 +119,8 @@ def _score(
     rows["value"] = _from_law(value[-1] * tick, found.filtered.edges * tick, found.filtered.mass)
     totals = average(found.readings, found.weights)
     scatter = np.sqrt(average(np.square(found.readings - totals), found.weights))
-    mean, sd, spread = (
-        named(totals * per_trade),
-        named(scatter * per_trade),
-        2 * np.abs(miss).sum() * per_trade,
-    )
+    mean, sd = named(totals * per_trade), named(scatter * per_trade)
+    spread = 2 * np.abs(miss).sum() * per_trade
     rows["spread"] = _from_normal(spread, mean.spread, per_trade * spread_sd(named(totals), named(scatter)))
     rows["spread_plugin"] = _from_normal(spread, mean.spread_plugin, sd.spread_plugin)
     value_rmse, price_rmse = (

@@ -12,6 +12,7 @@ from nsmm_jax.inference.importance import Cloud, even_uniforms
 from nsmm_jax.inference.posterior import weighted_normal
 from nsmm_jax.inference.space import Space
 from nsmm_jax.lattice.passes import named
+from nsmm_jax.lattice.readings import Reading
 
 GUESS_POINTS = 1024
 
@@ -44,7 +45,7 @@ class Sample:
         self.guess = weighted_normal(near, np.full(GUESS_POINTS, 1 / GUESS_POINTS))
         self.scores, self._log_drawn = np.empty((0, len(space))), np.empty(0)
         self._sources: list[Component] = []
-        self._readings: list[np.ndarray] = []
+        self.readings = np.empty((0, len(Reading._fields)))
 
     def points(self, scores: np.ndarray) -> np.ndarray:
         return np.column_stack(list(map(np.interp, scores.T, self._scores, self._coordinates)))
@@ -55,8 +56,7 @@ class Sample:
         old = np.logaddexp(self._log_drawn, _log_density(sources, self.scores))
         self._log_drawn = np.append(old, _log_density(self._sources, scores))
         self.scores = np.concatenate([self.scores, scores])
-        self._readings.append(self.evaluate(self.points(scores)))
-        self.readings = np.concatenate(self._readings)
+        self.readings = np.concatenate([self.readings, self.evaluate(self.points(scores))])
         self.log_posterior = named(self.readings).log_likelihood - np.square(self.scores).sum(axis=1) / 2
         self._log_weights = self.log_posterior - self._log_drawn
 

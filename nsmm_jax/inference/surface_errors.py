@@ -54,11 +54,13 @@ def assess(surface: Surface, upto: int, box: np.ndarray) -> Assessed:
 
 def _lattice_error(surface: Surface, grid: Grid, upto: int, size: Size) -> float:
     lattice = int(surface.levels[0])
-    last, before = (
-        size(*(index for index in surface.indices if index[0] == level)) for level in (lattice, lattice - 1)
-    )
+
+    def gain(level: int) -> float:
+        return size(*(index for index in surface.indices if index[0] == level))
+
+    last = gain(lattice)
     if lattice > 1:
-        error = last * np.clip(1.5 * last / (before + 1e-12), 0.1, 0.5)
+        error = last * np.clip(1.5 * last / (gain(lattice - 1) + 1e-12), 0.1, 0.5)
     elif can_subsample(surface.problem.passes):
         # Halving the cell changed each score by some share, and leaves about that share of its gain.
         error = _scatter(surface, grid, upto) * np.hypot(0.6 * last, 0.75)

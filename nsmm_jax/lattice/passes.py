@@ -71,13 +71,17 @@ class Passes:
         self.yardstick = -np.inf  # one known from elsewhere
 
     @property
+    def _starts(self) -> np.ndarray:
+        return np.append(0, self.ends[:-1])
+
+    @property
     def forgets(self) -> bool:
         """Whether the filter, started OVERLAP trades early, has nearly always caught up."""
         return len(self.seams) > 0.75 * self._first_seams
 
     def at_bins(self, queries: Sequence[Query], chosen: np.ndarray) -> list[np.ndarray]:
         """The same sums for the `chosen` [bin] alone, if the filter `forgets`."""
-        starts = np.append(0, self.ends[:-1])[chosen]
+        starts = self._starts[chosen]
         edges = np.unique([np.maximum(starts - OVERLAP, 0), starts, self.ends[chosen]])
         upcoming = np.searchsorted(self.ends[chosen], edges[:-1], side="right")
         kept = edges[:-1] >= starts[upcoming] - OVERLAP
@@ -92,7 +96,7 @@ class Passes:
 
     def __call__(self, queries: Sequence[Query], probes: bool = True) -> list[np.ndarray]:
         """[node, bin, field of Reading] for each query."""
-        return self._summed(queries, probes, np.append(0, self.ends[:-1]))
+        return self._summed(queries, probes, self._starts)
 
     def totals(self, query: Query, probes: bool = True) -> np.ndarray:
         """[node, field of Reading] over the whole course."""

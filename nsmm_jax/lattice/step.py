@@ -46,9 +46,8 @@ class Lanes(NamedTuple):
     """What some of a batch's nodes do besides their plain work."""
 
     probes: Any = True  # the last node sees only the inner part of each window
-    tilt: Any = (
-        0.0  # the second and third weigh each trade by exp(±`tilt` × cost), to find the cost's cumulants
-    )
+    # The second and third weigh each trade by exp(±`tilt` × cost), to find the cost's cumulants.
+    tilt: Any = 0.0
 
 
 class Belief(NamedTuple):

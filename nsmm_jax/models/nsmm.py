@@ -104,9 +104,8 @@ class NSMM(Model):
         def add_point(k: Array, total: Array) -> Array:
             return total + self._at_ticks(params, trade, value + ((k + 0.5) / count - 0.5) * cell) / count
 
-        return lax.fori_loop(0, count.astype(int), add_point, jnp.zeros((len(value), len(params["rho"]))))[
-            None, None
-        ]
+        nothing = jnp.zeros((len(value), len(params["rho"])))
+        return lax.fori_loop(0, count.astype(int), add_point, nothing)[None, None]
 
     def _at_ticks(self, params: Params, trade: Trades, value: Array) -> Array:
         distance = jnp.floor(value + 0.5) - trade["grid_price"]
