@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -51,21 +51,24 @@ class Course:
     def planned(cls, model: Model, trades: Trades, guides: Params) -> "Course":
         """The course for parameters near the first of `guides` and no wider than the second."""
         guides = tabulated(model, guides)
-        plan = Plan(*np.empty((len(Plan._fields), len(trades["price"]))))
+        plan = np.empty((len(Plan._fields), len(trades["price"])))
 
         def plan_run(run: Span) -> None:
             spans, hindsight, guide = list(cut(run, BLOCK)), [], unseen()
             for start, stop in reversed(spans):
                 guide, means = _look_back(model, guides, padded(trades, start, stop), stop - start, guide)
                 hindsight.append(means)
+            parts = []
             for start, stop in spans:
                 rows = padded(trades, start, stop)
                 guide, part = _look_ahead(model, guides, rows, stop - start, guide, hindsight.pop())
-                for whole, piece in zip(plan, part, strict=True):
-                    whole[start:stop] = np.asarray(piece)[: stop - start]
+                parts.append(part)
+            for (start, stop), part in zip(spans, parts, strict=True):
+                plan[:, start:stop] = np.asarray(part)[:, : stop - start]
 
-        map_in_threads(plan_run, independent_runs(trades["opens"]))
-        return cls(model, trades, plan)
+        least = np.clip(plan.shape[1] // 4 + 1, BLOCK // 2, 16 * BLOCK)
+        map_in_threads(plan_run, independent_runs(trades["opens"], least))
+        return cls(model, trades, Plan(*plan))
 
     @classmethod
     def causal(cls, model: Model, trades: Trades, guides: Params, guide: Guide) -> tuple["Course", Guide]:
@@ -76,14 +79,15 @@ class Course:
             parts.append(np.asarray(part)[:, : stop - start])
         return cls(model, trades, Plan(*np.concatenate(parts, axis=1))), guide
 
-    def excerpt(self, rows: np.ndarray) -> "Course":
-        """These rising `rows` alone, in the same layouts. A day opens wherever some were left out."""
-        part = copy.copy(self)
+    def excerpt(self, spans: Sequence[Span]) -> "Course":
+        """These `spans` end to end, in the same layouts. A day opens where each starts."""
+        part, sizes = copy.copy(self), np.diff(spans)[:, 0]
         part.trades, part.plan, part.widened, part.slack = jax.tree.map(
-            lambda column: column[rows], (self.trades, self.plan, self.widened, self.slack)
+            lambda column: np.concatenate([column[start:stop] for start, stop in spans]),
+            (self.trades, self.plan, self.widened, self.slack),
         )
-        part.trades["opens"] |= np.diff(rows, prepend=-2) > 1
-        part.size, part.runs, part._blocks = len(rows), independent_runs(part.trades["opens"]), {}
+        part.trades["opens"][sizes.cumsum() - sizes] = True
+        part.size, part.runs, part._blocks = int(sizes.sum()), independent_runs(part.trades["opens"]), {}
         return part
 
     def widen(self, span: Span, slack: float) -> None:
@@ -134,10 +138,10 @@ class Course:
         return min(2 * self._widest_planned, self._widest) <= CAPACITIES[0] * cell
 
 
-def independent_runs(opens: np.ndarray) -> list[Span]:
-    """Whole days, joined until they are worth a call."""
+def independent_runs(opens: np.ndarray, size: int = BLOCK // 2) -> list[Span]:
+    """Whole days, joined into runs of about `size` trades."""
     days = np.flatnonzero(opens)
-    firsts = days[np.unique(days // (BLOCK // 2), return_index=True)[1]]
+    firsts = days[np.unique(days // size, return_index=True)[1]]
     return list(pairwise([0, *firsts[firsts > 0].tolist(), len(opens)]))
 
 

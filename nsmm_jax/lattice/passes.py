@@ -86,7 +86,8 @@ class Passes:
         upcoming = np.searchsorted(self.ends[chosen], edges[:-1], side="right")
         kept = edges[:-1] >= starts[upcoming] - OVERLAP
         spans = np.column_stack([edges[:-1], edges[1:]])[kept]
-        excerpt = Passes(self.course.excerpt(np.concatenate([np.arange(*span) for span in spans])))
+        stretches = edges[np.flatnonzero(np.diff(kept, prepend=False, append=False))].reshape(-1, 2)
+        excerpt = Passes(self.course.excerpt(stretches.tolist()))
         excerpt.ends = np.diff(spans).cumsum()
         firsts = np.searchsorted(spans[:, 0], starts)
         own = spans[:, 0] >= starts[upcoming[kept]]

@@ -22,11 +22,11 @@ from nsmm_jax.models.base import Params
 from nsmm_jax.runtime.native import WIDE_VECTORS
 from nsmm_jax.runtime.precision import accelerator
 from nsmm_jax.runtime.progress import progress
-from nsmm_jax.runtime.threads import run_in_threads
+from nsmm_jax.runtime.threads import cores, run_in_threads
 
 NODES = 7  # with the probe, 8 float64s fill the widest vector register
 OVERLAP = 4 * STRETCH
-SHORTEST, LONGEST = 2048, 4096  # trades in a piece, as a rule
+SHORTEST, LONGEST = 2048, BLOCK - OVERLAP - STRETCH  # trades in a piece, as a rule
 SEAM_TOLERANCE = 1e-3  # in log-likelihood and in ticks, summed over a stretch
 # An accelerator takes many short pieces at once. It leaves those with the widest windows to the cores.
 SHORT, LANES, FEWEST_LANES = 256, 512, 128
@@ -46,6 +46,14 @@ class Job(NamedTuple):
     lanes: Lanes
 
 
+class Load(NamedTuple):
+    """Pieces that one thread filters in turn, as `blocks` of a `course` that has them end to end."""
+
+    pieces: Sequence[Span]
+    course: Course
+    blocks: list[Span]
+
+
 class Sheet:
     """[job, field of Reading, row, node] readings, each row summed over `row_size` trades."""
 
@@ -63,28 +71,30 @@ class Sheet:
     def _fill_on_cores(self, pieces: Sequence[Span]) -> None:
         layouts = {cell: self.course.layout(cell) for cell in {job.cell for job in self.jobs}}
         by_trade = self.row_size == 1
-        blocks = functools.partial(cut, size=ROWS if by_trade else BLOCK)
 
-        def filter_piece(j: int, first: int, last: int) -> Iterator[None]:
-            job, early = self.jobs[j], max(first - OVERLAP, 0)
+        def filter_load(j: int, load: Load) -> Iterator[None]:
+            job, read = self.jobs[j], []
             belief = no_belief(layouts[job.cell], NODES + 1)
-            for start, stop in blocks((early, last)):
-                block = self.course.block(start, stop, opening=start == early)._replace(lanes=job.lanes)
+            for start, stop in load.blocks:
+                block = load.course.block(start, stop, opening=not read)._replace(lanes=job.lanes)
                 belief, rows = run_block(layouts[job.cell], job.params, job.cell, block, belief, by_trade)
-                rows = np.asarray(rows)[:, : -(-(stop - start) // self.row_size)]
-                if start < first:
-                    self.lead_in[j, :, first // STRETCH] = rows[:, OVERLAP // STRETCH - 1, 0]
-                    start, rows = first, rows[:, OVERLAP // STRETCH :]
-                self.rows[j, :, start // self.row_size :][:, : rows.shape[1]] = rows
+                read.append(np.asarray(rows)[:, : -(-(stop - start) // self.row_size)])
                 yield
+            self._record(j, load.pieces, np.concatenate(read, axis=1))
 
-        # The longest first, so that the cores finish together.
-        pieces = sorted(pieces, key=lambda piece: piece[0] - piece[1])
+        loads = [_load(self.course, dealt, ROWS if by_trade else BLOCK) for dealt in _dealt(pieces)]
         finest_first = sorted(range(len(self.jobs)), key=lambda j: self.jobs[j].cell)
-        steps = len(self.jobs) * sum(len(list(blocks(piece))) for piece in pieces)
-        run_in_threads(
-            [filter_piece(j, *piece) for piece in pieces for j in finest_first], "Filtering", steps
-        )
+        steps = len(self.jobs) * sum(len(load.blocks) for load in loads)
+        work = [filter_load(j, load) for j in finest_first for load in loads]
+        run_in_threads(work, "Filtering", steps, per_core=2)
+
+    def _record(self, j: int, pieces: Sequence[Span], rows: np.ndarray) -> None:
+        """Keep one job's `rows` [field, row, node] for these `pieces` in turn, each with its lead-in."""
+        for piece in pieces:
+            early, first, last = (-(-edge // self.row_size) for edge in (_led_in(piece)[0], *piece))
+            if early < first:
+                self.lead_in[j, :, first] = rows[:, first - early - 1, 0]
+            self.rows[j, :, first:last], rows = rows[:, first - early : last - early], rows[:, last - early :]
 
     def _fill_in_lockstep(self, pieces: Sequence[Span]) -> set[Span]:
         """Filter on the accelerator those pieces that it suits, and say which they were."""
@@ -140,6 +150,26 @@ def even_seams(size: int) -> np.ndarray:
         return np.arange(SHORT, size, SHORT)
     count = 2 * -(-size // (2 * int(np.clip(size / 8, SHORTEST, LONGEST)))) if size > SHORTEST else 1
     return np.arange(1, count) * size // (count * STRETCH) * STRETCH
+
+
+def _led_in(piece: Span) -> Span:
+    return max(piece[0] - OVERLAP, 0), piece[1]
+
+
+def _dealt(pieces: Sequence[Span]) -> list[list[Span]]:
+    """In equal hands of up to about a block: a call has the fixed cost of some hundreds of trades."""
+    longest_first = sorted(pieces, key=lambda piece: piece[0] - piece[1])
+    trades = sum(last - first + OVERLAP for first, last in pieces)
+    hands = min(cores() * -(-trades // (cores() * LONGEST)), len(pieces))
+    return [sorted(longest_first[hand::hands]) for hand in range(hands)]
+
+
+def _load(course: Course, pieces: Sequence[Span], block: int) -> Load:
+    spans = [_led_in(piece) for piece in pieces]
+    if len(spans) > 1:
+        course = course.excerpt(spans)
+        spans = [(0, course.size)]
+    return Load(pieces, course, list(cut(spans[0], block)))
 
 
 def _lanes(column: np.ndarray, starts: np.ndarray) -> np.ndarray:

@@ -51,11 +51,12 @@ def map_batches(function: Callable[[T], R], batches: Iterable[T], label: str | N
 
 
 def run_in_threads(
-    jobs: Iterable[Iterable[object]], label: str | None = None, steps: int | None = None
+    jobs: Iterable[Iterable[object]], label: str | None = None, steps: int | None = None, per_core: int = 1
 ) -> None:
     """Exhaust each job, a generator that pauses often. Ctrl-C stops them all at the next pause.
 
-    The progress bar counts pauses, of which there are `steps` in all.
+    The progress bar counts pauses, of which there are `steps` in all. Where calls are short, a second
+    thread `per_core` has the next one ready as each ends.
     """
     stopped, jobs = threading.Event(), list(jobs)
     with progress_bar(label, steps) as bar:
@@ -67,7 +68,7 @@ def run_in_threads(
 
         if len(jobs) == 1 or cores() == 1:
             return exhaust(itertools.chain(*jobs))
-        with ThreadPoolExecutor(cores()) as pool:
+        with ThreadPoolExecutor(per_core * cores()) as pool:
             try:
                 for _ in pool.map(exhaust, jobs):
                     pass
