@@ -49,6 +49,16 @@ def differences(at_star: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (up - down) / 2, 2 * at_star[0] - up - down
 
 
+def quadratic_through(nodes: np.ndarray, values: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """[point, ...] from `values` [node, ...] at a `star` and its `corner`. Other arms do not interact."""
+    size = nodes.shape[1]
+    along = np.linalg.solve((nodes[1 : size + 1] - nodes[0]).T, (np.vstack([nodes, points]) - nodes[0]).T)
+    along = np.vstack([np.ones(along.shape[1]), along])
+    terms = (along[:, None] * along)[np.triu_indices(size + 1)].T
+    weights = terms[len(nodes) :] @ np.linalg.pinv(terms[: len(nodes)])
+    return np.einsum("pn,n...->p...", weights, values)
+
+
 def newton_step(
     point: np.ndarray,
     arms: np.ndarray,

@@ -1,11 +1,12 @@
 """A tape's likelihood as a function of the free parameters, and the search for its peak."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from nsmm_jax.data.stretches import even_stretches
-from nsmm_jax.inference.climb import Peak, climb
+from nsmm_jax.inference.climb import Peak, climb, differences, quadratic_through
 from nsmm_jax.inference.space import Space
 from nsmm_jax.lattice.course import Course
 from nsmm_jax.lattice.guide import DEPTH
@@ -15,8 +16,20 @@ from nsmm_jax.models.base import Trades
 
 SAMPLE_PIECES = 32
 FIRST_SAMPLE = 2048  # trades for each pair of parameters
+SAMPLE_STEP = 0.25  # in coordinates: a step this short is off by less than a sample is
 REPLAN_DISTANCE = 0.25
+SURVEY_REACH = 0.35
+ROOM_SDS, LEAST_ROOM = 1.5, 0.02  # how far a sample may misplace the peak: in sds, or else in coordinates
 FINEST_START = 1 / 8
+
+
+class Survey(NamedTuple):
+    """A pass over the whole of a long tape. Later steps of a climb need only amend it."""
+
+    nodes: np.ndarray
+    cell: float
+    coarse: np.ndarray  # [node, bin, field of Reading]
+    fine: np.ndarray  # the same at half the cell
 
 
 class Problem:
@@ -38,12 +51,12 @@ class Problem:
 
     def follow(self, peak: Peak) -> None:
         """Plan again if `peak` has left the plan behind."""
-        if self._distance(peak.point) > REPLAN_DISTANCE:
+        if self._distance(peak.point, self.planned_at) > REPLAN_DISTANCE:
             self.plan(peak)
 
-    def _distance(self, point: np.ndarray) -> float:
-        """From the plan's parameters. A drift does not move the window."""
-        return np.abs(point - self.planned_at)[~self.space.signed].max(initial=0.0)
+    def _distance(self, point: np.ndarray, other: np.ndarray) -> float:
+        """A drift does not count: it neither moves the window nor bends the likelihood."""
+        return np.abs(point - other)[~self.space.signed].max(initial=0.0)
 
     def coarse_cell(self, halvings: int = 0) -> float:
         """A power of two near the value's typical step: coarser lattices are too far off to extrapolate."""
@@ -62,27 +75,38 @@ class Problem:
         """[point, bin, field of Reading] for each request's points and cell."""
         return self.passes([self.query(*request) for request in requests])
 
-    def _rough_log_likelihood(self, points: np.ndarray) -> np.ndarray:
-        """[point, bin], on a lattice finer than the coarse one, or on that one and amended from a sample."""
-        cell = self.coarse_cell()
-        if not can_subsample(self.passes):
-            return named(self.evaluate([(points, cell / 2)])[0]).log_likelihood
-        (coarse,) = self.evaluate([(points, cell)])
-        signs = named(coarse - coarse[0]).log_likelihood
-        fine, _ = subsampled(self.passes, [self.query(points, cell / 2)], coarse, signs, lambda _: 0.0, 0.0)
-        return named(fine + (fine - coarse) / 3).log_likelihood
-
     def climb(self, peak: Peak, sds: float, coordinates: float = 0.0) -> Peak:
         """Climb from `peak` until the next step is under `sds` or `coordinates`."""
+        space, long, survey = self.space, can_subsample(self.passes), None
 
         def log_likelihood(points: np.ndarray) -> np.ndarray:
-            if self._distance(points[0]) > 2 * REPLAN_DISTANCE:
+            nonlocal survey
+            if self._distance(points[0], self.planned_at) > 2 * REPLAN_DISTANCE:
                 self.plan(Peak(points[0], peak.covariance))
-            return self._rough_log_likelihood(points)
+            cell = self.coarse_cell()
+            if not (long and can_subsample(self.passes)):
+                return named(self.evaluate([(points, cell / 2)])[0]).log_likelihood
+            if survey and survey.cell == cell and self._distance(points[0], survey.nodes[0]) < SURVEY_REACH:
+                coarse, fine = (quadratic_through(survey.nodes, sums, points) for sums in survey[2:])
+                return named(self._amended(points, cell / 2, fine) + (fine - coarse) / 3).log_likelihood
+            (coarse,) = self.evaluate([(points, cell)])
+            survey = Survey(points, cell, coarse, self._amended(points, cell / 2, coarse))
+            return named(survey.fine + (survey.fine - coarse) / 3).log_likelihood
 
         # A long tape's one step spans many sd, so it pays to give the probe's lane to a corner.
-        space, cornered = self.space, can_subsample(self.passes)
-        return climb(log_likelihood, space.log_prior, peak, sds, coordinates, space.signed, cornered)
+        return climb(log_likelihood, space.log_prior, peak, sds, coordinates, space.signed, cornered=long)
+
+    def _amended(self, points: np.ndarray, cell: float, guess: np.ndarray) -> np.ndarray:
+        """The `guess` at the sums for a star of `points`, put right on a sample of the tape."""
+        arms = np.linalg.norm(points[1 : len(self.space) + 1] - points[0], axis=1)
+
+        def weigh(errors: np.ndarray) -> float:
+            # An arm is one sd long, so the slope along it is the peak's shift in arms.
+            shifts = differences(errors[: 2 * len(arms) + 1])[0] * arms[:, None]
+            return float(np.linalg.norm(shifts / np.maximum(ROOM_SDS * arms, LEAST_ROOM)[:, None]))
+
+        signs = named(guess - guess[0]).log_likelihood
+        return subsampled(self.passes, [self.query(points, cell)], guess, signs, weigh, 1.0)[0]
 
 
 def find_peak(space: Space, trades: Trades, sds: float, coordinates: float = 0.0) -> tuple[Problem, Peak]:
@@ -100,7 +124,7 @@ def _rough_peak(space: Space, trades: Trades) -> Peak:
     start = space.start(trades)
     peak = Peak(start, np.eye(len(space)) * 0.2**2)
     while 2 * sample < size and len(space):
-        peak = Problem(space, spread_sample(trades, sample), peak).climb(peak, 1.0)
+        peak = Problem(space, spread_sample(trades, sample), peak).climb(peak, 1.0, SAMPLE_STEP)
         peak = Peak(
             np.where(space.signed, start, peak.point), peak.covariance * sample / min(size, 16 * sample)
         )

@@ -96,10 +96,14 @@ def _expected(surface: Surface, grid: Grid, size: Size) -> dict[Index, float]:
         if np.any(np.array(levels)[signed]) and sum(index) > 1:
             # A signed parameter, such as μ, acts as a parabola that the others hardly bend.
             expected[index] *= min(1.0, 2.5 * leeway[~signed].max(initial=0.0))
-        elif lattice and max(levels) == sum(levels) == 2:
-            # Over a wide box a lattice's gain is no parabola, even where the likelihood is one.
-            curved = min(halves[np.argmax(levels)] ** 2, 0.5) * max(map(size, surface.star(lattice)))
-            expected[index] = max(expected[index], curved)
+        elif lattice and sum(levels) == 2:
+            # A lattice's gain bends over about a unit of the coordinates, however sharp the likelihood is.
+            slope = max(map(size, surface.star(lattice)))
+            if max(levels) == 2:
+                curved = halves[np.argmax(levels)] ** 2 * slope
+                expected[index] = max(min(expected[index], 4 * curved), min(curved, slope / 2))
+            else:
+                expected[index] = min(expected[index], 1.5 * leeway[~signed].max() * slope)
     return expected
 
 

@@ -41,14 +41,13 @@ def subsampled(
     # The last part is short, so it always counts as unusual.
     by_oddness = np.argsort(-np.append(_oddness(np.add.reduceat(signs, firsts, axis=1))[:-1], np.inf))
     by_lot = np.argsort((np.arange(len(firsts)) + 0.5) * GOLDEN % 1)
-    count = FIRST_SAMPLE
+    count, seen, measured = FIRST_SAMPLE, np.zeros(len(sizes), bool), np.zeros_like(guess)
     while count < LARGEST_SHARE * len(firsts):
         unusual = by_oddness[: count // UNUSUAL]
         sample = np.setdiff1d(by_lot[:count], unusual)
-        seen = np.isin(part, np.append(unusual, sample))
-        found = np.concatenate(passes.at_bins(queries, seen))
-        residuals = np.zeros_like(guess)
-        residuals[:, seen] = found - guess[:, seen]
+        new = np.isin(part, np.append(unusual, sample)) & ~seen
+        measured[:, new] = np.concatenate(passes.at_bins(queries, new)) - guess[:, new]
+        seen, residuals = seen | new, measured.copy()
         rates = np.add.reduceat(residuals, firsts, axis=1)[:, sample] / np.bincount(part, sizes)[sample, None]
         nearest = np.abs(part[~seen, None] - sample).argmin(axis=1)
         residuals[:, ~seen] = rates[:, nearest] * sizes[~seen, None]
