@@ -1,6 +1,6 @@
 """The value given every trade of its day: the filter's law times P(later trades | value)."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,9 +18,10 @@ from nsmm_jax.lattice.step import (
     anywhere,
     empty_scratch,
     replaced,
+    weigh,
 )
 from nsmm_jax.lattice.window import CHUNK, cell_values
-from nsmm_jax.models.base import Params
+from nsmm_jax.models.base import Observer, Params
 from nsmm_jax.runtime.native import as_one_kernel, read, write
 
 HISTORY = 2**17  # cells kept from the forward pass; a block's windows must fit in it
@@ -41,13 +42,23 @@ def no_message(layout: Layout, params: Params, cell: Array, block: Block, belief
     return Message(belief, opening)
 
 
-@as_one_kernel
 def smooth_block(
     layout: Layout, params: Params, cell: Array, block: Block, belief: Belief, later: Message
 ) -> tuple[Message, Array, Array]:
     """The message for the block before, then filtered and smoothed [field of Reading, trade, node]."""
+    filtered, history, used = _forwards(layout, params, cell, block, belief)
+    message, smoothed = _backwards(layout, params, cell, block, later, history, used)
+    return message, filtered, smoothed
+
+
+def _no_rows(nodes: int) -> Array:
+    return jnp.zeros((len(Reading._fields), SMOOTHED_ROWS, nodes))
+
+
+@as_one_kernel
+def _forwards(layout: Layout, params: Params, cell: Array, block: Block, belief: Belief) -> tuple:
+    """The filter's readings, its windows' mass end to end, and the cells that those take up."""
     regimes, _, nodes = belief.mass.shape
-    rows = jnp.zeros((len(Reading._fields), SMOOTHED_ROWS, nodes))
 
     def keep_readings(kept: tuple, stretch: Array, readings: Array) -> tuple:
         return write(kept[0], readings, stretch * STRETCH, axis=1), *kept[1:]
@@ -57,17 +68,24 @@ def smooth_block(
         history = copy_chunks(history, used, belief.mass, PAD, task.window.chunks)
         return filtered, history, used + task.window.chunks * CHUNK
 
-    kept = (rows, jnp.zeros((regimes, HISTORY, nodes)), jnp.zeros((), int))
-    _, (filtered, history, used) = scan_block(
-        layout, params, cell, block, belief, keep_readings, kept, keep_belief
-    )
+    kept = (_no_rows(nodes), jnp.zeros((regimes, HISTORY, nodes)), jnp.zeros((), int))
+    return scan_block(layout, params, cell, block, belief, keep_readings, kept, keep_belief)[1]
+
+
+@as_one_kernel
+def _backwards(
+    layout: Layout, params: Params, cell: Array, block: Block, later: Message, history: Array, used: Array
+) -> tuple[Message, Array]:
+    nodes, observe = history.shape[-1], layout.model.observer(params, cell)
 
     def step(
         carry: tuple[Message, Scratch, Array], task: Task
     ) -> tuple[tuple[Message, Scratch, Array], Moments]:
         later, scratch, used = carry
         used -= task.window.chunks * CHUNK
-        later, scratch, moments = _smooth_step(layout, params, cell, later, scratch, task, history, used)
+        later, scratch, moments = _smooth_step(
+            layout, params, cell, observe, later, scratch, task, history, used
+        )
         return (later, scratch, used), moments
 
     def scan_stretch(done: Array, carry: tuple) -> tuple:
@@ -77,14 +95,15 @@ def smooth_block(
         return state, write(carry[1], stretch_readings(tasks, moments), stretch * STRETCH, axis=1)
 
     start = (later, empty_scratch(layout, nodes), used)
-    (message, _, _), smoothed = lax.fori_loop(0, stretches(block), scan_stretch, (start, rows))
-    return message, filtered, smoothed
+    (message, _, _), smoothed = lax.fori_loop(0, stretches(block), scan_stretch, (start, _no_rows(nodes)))
+    return message, smoothed
 
 
 def _smooth_step(
     layout: Layout,
     params: Params,
     cell: Array,
+    observe: Observer,
     later: Message,
     scratch: Scratch,
     task: Task,
@@ -104,11 +123,15 @@ def _smooth_step(
         for anchor in range(layout.anchors):
             reached = convolve(mass, band, anchor, source, chunk, jnp.zeros((regimes, CHUNK, nodes)))
             future += reached * anchor_share(moved, anchor, value) if layout.anchors > 1 else reached
+        weighed = weigh(future, observe(task.trade, value).swapaxes(0, 1), task, chunk)
         smoothed = read(history, start + chunk * CHUNK, CHUNK, axis=1) * future
-        moments = add_moments(moments, layout.model, params, task.trade, value, smoothed)
-        weights = layout.model.observation(params, task.trade, value, cell)
-        weighed: Any = sum(weights[:, new] * future[new] for new in range(regimes))
-        return write(fresh, weighed, PAD + chunk * CHUNK, axis=1), total + add_up(weighed), moments
+        # From JAX 0.12 a loop is one kernel only if it leaves no large arrays to work on side by side.
+        # Passing the product through the unused padding of `fresh`, in this order, sees to that.
+        writes = [(smoothed, 0), (weighed, PAD + chunk * CHUNK)]
+        for entries, at in writes if regimes == 1 else reversed(writes):
+            fresh = write(fresh, entries, at, axis=1)
+        moments = add_moments(moments, layout.model, params, task.trade, value, fresh[:, :CHUNK])
+        return fresh, total + add_up(weighed), moments
 
     empty = (scratch.fresh, jnp.zeros(nodes), no_moments(nodes))
     fresh, total, moments = lax.fori_loop(0, target.chunks, update, empty)

@@ -141,7 +141,7 @@ def filter_step(
             predicted = convolve(share, band, anchor, source, chunk, predicted)
         value = cell_values(target, chunk, cell)
         start = PAD + chunk * CHUNK
-        fresh = write(fresh, _weigh(predicted, observe(task.trade, value), task, chunk), start, axis=1)
+        fresh = write(fresh, weigh(predicted, observe(task.trade, value), task, chunk), start, axis=1)
         fresh = _tilted(layout.model, params, task, value, fresh, start)
         mass = read(fresh, start, CHUNK, axis=1)  # or the compiler would weigh it a second time
         return fresh, add_moments(moments, layout.model, params, task.trade, value, mass)
@@ -166,7 +166,7 @@ def replaced(old: Belief, fresh: Array, total: Array, window: Window) -> Belief:
     return Belief(end_with_zeros(mass, window), factor, window)
 
 
-def _weigh(predicted: Array, weights: Array, task: Task, chunk: Array) -> Array:
+def weigh(predicted: Array, weights: Array, task: Task, chunk: Array) -> Array:
     """Σ over the old regime of `predicted` × `weights`, with the probe's edges cut off."""
     regimes, _, nodes = predicted.shape
     # Flat arrays are the form in which the compiler turns so little arithmetic into vector code.
