@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from nsmm_jax.inference.box import BOX_SDS, SIDES, enclosing_box
+from nsmm_jax.inference.box import BOX_SDS, PRIOR_TAIL, SIDES, enclosing_box
 from nsmm_jax.inference.climb import Peak
 from nsmm_jax.inference.cloud import LONGEST_WEIGHED
 from nsmm_jax.inference.grid import integrate, spills
@@ -15,7 +15,7 @@ from nsmm_jax.inference.interpolated import MOST_PARAMETERS
 from nsmm_jax.inference.posterior import Posterior, weighted_normal
 from nsmm_jax.inference.problem import Problem
 from nsmm_jax.inference.refinement import settle, surface_over
-from nsmm_jax.inference.scattered import evaluate_scattered, extrapolated
+from nsmm_jax.inference.scattered import evaluate_scattered
 from nsmm_jax.inference.solve import solve
 from nsmm_jax.inference.space import Space
 from nsmm_jax.lattice.passes import named
@@ -28,7 +28,8 @@ CHECKPOINTS = (44, 24, 16)  # in each tier, from the last back
 CHECKS = 3  # measures of the numerical error in a tier
 DRIFT = 0.4  # room for the estimates to move further than a parabola says, as a share of that move
 POINTS = 21  # on each axis of a checkpoint's grid
-LONGEST_SAMPLED = 500  # shorter prefixes have posteriors too wide to interpolate over safely
+# Short prefixes have posteriors too wide to interpolate over safely, and so may somewhat longer ones.
+LONGEST_SAMPLED, LONGEST_WIDE, WIDE_SD = 500, 2000, 0.12
 ROUND, MOST_ROUNDS = 128, 12
 
 Estimate = tuple[int, np.ndarray, np.ndarray]  # trades, means, standard deviations
@@ -82,9 +83,9 @@ def _from_tiers(space: Space, trades: Trades, posterior: Posterior) -> Iterator[
         problem = Problem(space, _first(trades, seen), Peak(peak.point, peak.covariance * TIER))
         marks = np.linspace(seen, max(seen / TIER, FEWEST_TRADES), count)
         checkpoints = np.unique(np.searchsorted(problem.passes.ends, marks))[::-1]
-        later = yield from (_interpolated if seen > LONGEST_SAMPLED else _sampled)(
-            problem, later, checkpoints
-        )
+        wide = peak.sd[~space.signed].max(initial=0) > WIDE_SD
+        tier = _sampled if seen <= (LONGEST_WIDE if wide else LONGEST_SAMPLED) else _interpolated
+        later = yield from tier(problem, later, checkpoints)
 
 
 def _estimate(problem: Problem, checkpoint: int, points: np.ndarray, weights: np.ndarray) -> Estimate:
@@ -103,7 +104,10 @@ def _tier_box(problem: Problem, later: Handover) -> np.ndarray:
     halves = np.abs(enclosing_box(problem, peak) - peak.point[:, None])
     moved = np.column_stack([-moves.min(axis=1), moves.max(axis=1)])
     halves += np.minimum((np.sqrt(TIER) - 1) * halves + moved + DRIFT * moved.max(axis=1, keepdims=True), 1.5)
-    return peak.point[:, None] + halves * SIDES
+    box = peak.point[:, None] + halves * SIDES
+    # A drift's likelihood is a parabola, so its whole range takes no more nodes than a part.
+    box[problem.space.signed & (halves.max(axis=1) > 1)] = -PRIOR_TAIL, PRIOR_TAIL
+    return box
 
 
 def _interpolated(problem: Problem, later: Handover, checkpoints: np.ndarray) -> Tier:
@@ -125,7 +129,7 @@ def _interpolated(problem: Problem, later: Handover, checkpoints: np.ndarray) ->
 
 def _sampled(problem: Problem, later: Handover, checkpoints: np.ndarray) -> Tier:
     def evaluate(points: np.ndarray) -> np.ndarray:
-        return extrapolated(evaluate_scattered(problem, points, (1, 2))).cumsum(axis=1)
+        return evaluate_scattered(problem, points, [2])[0].cumsum(axis=1)
 
     sample = Importance(problem.space, evaluate)
     sample.draw(Peak(later.peak.point, 2 * later.peak.covariance), ROUND)

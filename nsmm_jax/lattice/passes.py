@@ -27,6 +27,10 @@ class Query(NamedTuple):
     cell: float
     tilt: float = 0.0  # see `Lanes`
 
+    @property
+    def size(self) -> int:
+        return len(self.params["sigma"])
+
 
 class Batch(NamedTuple):
     layout: Layout
@@ -36,7 +40,7 @@ class Batch(NamedTuple):
 
 def batches(model: Model, params: Params, size: int = NODES) -> list[Params]:
     """Tabulated parameters, `size` at a time. The first fills any spare places, such as the probe's."""
-    count = len(next(iter(params.values())))
+    count = len(params["sigma"])
     firsts, places = np.arange(0, count, size)[:, None], np.arange(NODES + 1)
     picks = firsts + places * (places < np.minimum(count - firsts, size))
     rows = zip(*(values[picks] for values in params.values()), strict=True)
@@ -46,7 +50,7 @@ def batches(model: Model, params: Params, size: int = NODES) -> list[Params]:
 def _jobs(model: Model, queries: Sequence[Query], probes: bool) -> Iterator[Job]:
     """A batch also does without its probe if that saves a pass of the filter in a small query."""
     for number, (params, cell, tilt) in enumerate(queries):
-        count = len(next(iter(params.values())))
+        count = queries[number].size
         size = NODES + (not probes or count in (NODES + 1, 2 * NODES + 1, 2 * NODES + 2))
         for first, batch in zip(range(0, count, size), batches(model, params, size), strict=True):
             nodes = min(size, count - first)

@@ -3,19 +3,24 @@
 A late refinement, such as one more halving of the cell, changes each part of a tape by little, and by
 about as much as its neighbours. So it is worked out on the parts that were most unusual so far, and on
 an even sample of the rest. The sample grows until the scatter within it no longer matters.
+Where that would take too much of the tape, the nodes with the most scatter get a pass over all of it.
 """
 
+import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from nsmm_jax.lattice.passes import Passes, Query, named
+from nsmm_jax.lattice.pieces import NODES
 
 SHORTEST_PART, FEWEST_PARTS = 256, 48  # trades in a part, and parts in a tape that is worth sampling
 FIRST_SAMPLE = 15  # parts
 UNUSUAL = 3  # one such part is added for this many of the sample
 LARGEST_SHARE = 0.4
 GOLDEN = (5**0.5 - 1) / 2  # its multiples spread a sample evenly, and never in step with the days
+
+Weigh = Callable[[np.ndarray], float]
 
 
 def can_subsample(passes: Passes) -> bool:
@@ -27,7 +32,7 @@ def subsampled(
     queries: Sequence[Query],
     guess: np.ndarray,
     signs: np.ndarray,
-    weigh: Callable[[np.ndarray], float],
+    weigh: Weigh,
     tolerance: float,
 ) -> tuple[np.ndarray, float]:
     """[node, bin, field of Reading] for the queries' nodes in turn, and the error of sampling.
@@ -42,7 +47,7 @@ def subsampled(
     by_oddness = np.argsort(-np.append(_oddness(np.add.reduceat(signs, firsts, axis=1))[:-1], np.inf))
     by_lot = np.argsort((np.arange(len(firsts)) + 0.5) * GOLDEN % 1)
     count, seen, measured = FIRST_SAMPLE, np.zeros(len(sizes), bool), np.zeros_like(guess)
-    while count < LARGEST_SHARE * len(firsts):
+    while True:
         unusual = by_oddness[: count // UNUSUAL]
         sample = np.setdiff1d(by_lot[:count], unusual)
         new = np.isin(part, np.append(unusual, sample)) & ~seen
@@ -54,11 +59,32 @@ def subsampled(
         # Neighbours differ by the scatter, and by little of any drift.
         unseen = np.bincount(nearest, sizes[~seen], len(sample))
         scale = np.sqrt(unseen @ (unseen + sizes[part == 0].sum()) / (2 * len(sample) - 2))
-        error = weigh(np.diff(named(rates).log_likelihood, axis=1) * scale)
-        if error <= tolerance:
+        errors = np.diff(named(rates).log_likelihood, axis=1) * scale
+        if (error := weigh(errors)) <= tolerance:
             return guess + residuals, error
         count = int(np.ceil(len(firsts) / (1 + 0.6 * (len(firsts) / count - 1) * (tolerance / error) ** 2)))
-    return np.concatenate(passes(queries)), 0.0
+        if count >= LARGEST_SHARE * len(firsts):
+            whole, found = _most_harmful(errors, weigh, tolerance), guess + residuals
+            found[whole] = np.concatenate(passes(_at_nodes(queries, whole)))
+            return found, weigh(errors * ~whole[:, None])
+
+
+def _most_harmful(errors: np.ndarray, weigh: Weigh, tolerance: float) -> np.ndarray:
+    """[node]: the fewest batches of nodes without whose `errors` the rest are within the `tolerance`."""
+    nodes = np.arange(len(errors))
+    ranks = np.argsort(np.argsort([-weigh(errors * (nodes == node)[:, None]) for node in nodes]))
+    choices = (ranks < count for count in itertools.count(NODES + 1, NODES + 1))
+    return next(chosen for chosen in choices if chosen.all() or weigh(errors * ~chosen[:, None]) <= tolerance)
+
+
+def _at_nodes(queries: Sequence[Query], chosen: np.ndarray) -> list[Query]:
+    """The `queries` with only the `chosen` of all their nodes."""
+    each = np.split(chosen, np.cumsum([query.size for query in queries])[:-1])
+    return [
+        query._replace(params={name: values[own] for name, values in query.params.items()})
+        for query, own in zip(queries, each, strict=True)
+        if own.any()
+    ]
 
 
 def _oddness(signs: np.ndarray) -> np.ndarray:
