@@ -15,8 +15,11 @@ from nsmm_jax.inference.surface_errors import Assessed, interpolation_error
 from nsmm_jax.lattice.passes import named
 
 MOST_PARAMETERS = 3
+CURVED_SD = 0.03
 HOPELESS_SD = 1.5  # above this, no one plan of windows serves the box
-LEAST_GAINS = (0.5, 0.1)  # as shares of the tolerance: at first, and if that fails the check
+# The gain that earns more nodes, as a share of the tolerance. Over a wide box gains fall more slowly.
+LEAST_GAIN = 0.5
+WIDE_LEAST_GAINS = (0.3, 0.1)  # at first, and if that fails the check
 
 
 def grid_posterior(problem: Problem, peak: Peak, tolerance: float) -> Posterior:
@@ -24,7 +27,9 @@ def grid_posterior(problem: Problem, peak: Peak, tolerance: float) -> Posterior:
     box = enclosing_box(problem, peak)
     if not is_wide(problem, box, HOPELESS_SD):
         surface = surface_over(problem, box)
-        for share in LEAST_GAINS:
+        for share in (
+            WIDE_LEAST_GAINS if is_wide(problem, box, CURVED_SD) else (LEAST_GAIN, *WIDE_LEAST_GAINS)
+        ):
             found = settle(surface, -1, box, tolerance, share * tolerance)
             surface, box = found.surface, found.grid.box
             if not is_wide(problem, box, SKEWED_SD):

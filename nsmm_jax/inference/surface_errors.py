@@ -60,12 +60,12 @@ def _lattice_error(surface: Surface, grid: Grid, upto: int, size: Size) -> float
 
     last = gain(lattice)
     if lattice > 1:
-        error = last * np.clip(1.5 * last / (gain(lattice - 1) + 1e-12), 0.1, 0.5)
+        error = last * np.clip(2.5 * last / (gain(lattice - 1) + 1e-12), 0.1, 0.6)
     elif can_subsample(surface.problem.passes):
         # Halving the cell changed each score by some share, and leaves about that share of its gain.
         error = _scatter(surface, grid, upto) * np.hypot(0.6 * last, 0.75)
     else:
-        error = NEXT_LATTICE * last
+        error = last / 3  # if each halving gains a quarter of the one before
     spreads = named(surface.sums[:, upto]).spread
     return float(
         max(error, NEXT_LATTICE * abs(surface.central_gain(spreads, lattice)) / spreads[0] / SPREAD_ERROR)
@@ -134,9 +134,8 @@ def interpolation_error(surface: Surface, grid: Grid) -> float:
     """The filter's scatter about the surface, at fresh points a little wider than the posterior."""
     tempered = grid.weights.ravel() ** TEMPERING
     chosen = resample(tempered / tempered.sum(), np.random.default_rng(0), CHECKS)
-    gains = surface.gains(surface.log_likelihood(-1))
-    table = total(gain for index, gain in gains.items() if index[0] <= 1)
-    sums = evaluate_scattered(surface.problem, grid.points()[chosen], cell=surface.cell)
+    table = surface.table(surface.log_likelihood(-1))
+    sums = evaluate_scattered(surface.problem, grid.points()[chosen], cell=2 * surface.finest_cell)
     coarse, fine = named(sums).log_likelihood.sum(axis=2)
     residuals = (4 * fine - coarse) / 3 - contract(table, surface.bases(grid.axes)).ravel()[chosen]
     weights = grid.weights.ravel()[chosen] ** (1 - TEMPERING) * np.exp(
