@@ -6,7 +6,7 @@ from nsmm_jax.data import Tape
 from nsmm_jax.data.stretches import tape_rows
 from nsmm_jax.inference.problem import Problem
 from nsmm_jax.inference.result import Fit
-from nsmm_jax.inference.scattered import extrapolated
+from nsmm_jax.lattice.extrapolation import guarded_limit
 from nsmm_jax.lattice.passes import named
 from nsmm_jax.runtime.precision import float64
 
@@ -30,7 +30,7 @@ def log_scores(fit: Fit, later: Tape) -> np.ndarray:
     problem = Problem(fit.space, fit.model.covariates(later), peak)
     lattices = problem.evaluate([(peak.point[None], 2 * cell), (peak.point[None], cell)])
     # Bin by bin, so that a trade that only the coarse lattice finds impossible does not become a gain.
-    bins = extrapolated(np.swapaxes(lattices, 1, 2))
+    bins = guarded_limit(*np.squeeze(lattices, axis=1))
     running = np.cumsum(np.append(0.0, named(bins).log_likelihood))
     marks = np.interp(np.linspace(0, len(later), BATCHES + 1), np.append(0, problem.passes.ends), running)
     return np.diff(marks) * BATCHES / max(np.count_nonzero(~later.opens), 1)

@@ -27,6 +27,7 @@ from nsmm_jax.inference.importance import even_uniforms
 from nsmm_jax.inference.posterior import NEXT_LATTICE, SPREAD_ERROR, weighted_normal
 from nsmm_jax.inference.problem import Problem, spread_sample
 from nsmm_jax.inference.space import Space
+from nsmm_jax.lattice.extrapolation import limit
 from nsmm_jax.lattice.passes import MOST_SLACK, WIDENING, named
 from nsmm_jax.lattice.step import Lanes
 from nsmm_jax.models.base import Trades
@@ -152,17 +153,15 @@ def _extrapolate(
         fine = yield from _star(problem, fine.nodes, cell)
     last, last_peak = fine, fine.newton()[0]
     for level in range(TOP_LATTICE + 1):
-        limit = fine._replace(
-            sums=Sums(*((4 * near - far) / 3 for near, far in zip(fine.sums, coarse, strict=True)))
-        )
-        peak, spreads = limit.newton()[0], [named(each.sums.totals[0]).spread for each in (last, limit)]
+        best = fine._replace(sums=limit(coarse, fine.sums))
+        peak, spreads = best.newton()[0], [named(each.sums.totals[0]).spread for each in (last, best)]
         shift = np.max(np.abs(peak.point - last_peak.point) / peak.sd)
         error = NEXT_LATTICE * float(max(shift, abs(spreads[0] / spreads[1] - 1) / SPREAD_ERROR))
         if error < tolerance or level == TOP_LATTICE:
             break
-        cell, coarse, last, last_peak = cell / 2, fine.sums, limit, peak
+        cell, coarse, last, last_peak = cell / 2, fine.sums, best, peak
         fine = yield from _star(problem, fine.nodes, cell)
-    return limit, peak, error
+    return best, peak, error
 
 
 def _star(problem: Problem, nodes: np.ndarray, cell: float) -> Fitting[Star]:

@@ -9,19 +9,22 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
-from nsmm_jax.inference.climb import LONGEST_STEP, MOST_STEPS, Peak, newton_step, star
+from nsmm_jax.inference.climb import LONGEST_STEP, MOST_STEPS, Peak, corners, newton_step, star
 from nsmm_jax.inference.problem import Problem, spread_sample
 from nsmm_jax.inference.space import Space
 from nsmm_jax.lattice.passes import named
+from nsmm_jax.lattice.subsample import subsampled
 from nsmm_jax.models.base import Trades
 
 NUDGE = 1e-4  # of each coordinate, for forward differences
 FAR = 40.0  # a step that gains more log density than this says nothing of the curvature at the peak
 LEAST_TRUST = 0.1  # the shortest share of a Newton step that is worth a try
 REACH = 1.0  # in coordinates: how far a slope can be trusted
-FIRST_SAMPLE, GROWTH = 4096, 8
+SHORTEST_SAMPLE, GROWTH = 1500, 5
+SAMPLE_PIECES = 8  # long ones, since the value may take hundreds of trades to move a tick
 NEAR = 1.0  # in standard deviations over all axes together; one Newton step more closes the gap
 
 
@@ -46,6 +49,16 @@ class Tangent(NamedTuple):
         """[point, field]: the totals of the readings, carried along their slopes to `points`."""
         away = _offsets(self.point, points)
         return self.binned.sum(axis=0) + np.einsum("pi,if->pf", away, self.slopes.sum(axis=1))
+
+    def near_peak(self, point: np.ndarray) -> np.ndarray:
+        """[bin, field] likewise. The log-likelihood levels off there, so it gains half its slope."""
+        gain = np.tensordot(_offsets(self.point, point), self.slopes, 1)
+        named(gain).log_likelihood[:] /= 2
+        return self.binned + gain
+
+    def minus(self, other: "Tangent") -> "Tangent":
+        """What this adds to `other`, at the same point."""
+        return jax.tree.map(np.subtract, self, other)._replace(point=self.point)
 
     def plus(self, other: "Tangent") -> "Tangent":
         """With the readings of `other`, carried here. They level off, or a climb would chase them."""
@@ -73,12 +86,31 @@ class Curvature(NamedTuple):
 
 def tangent(problem: Problem, point: np.ndarray, cell: float, missed: Tangent | None = None) -> Tangent:
     """On one lattice, plus what it `missed` nearby."""
-    nodes = point + NUDGE * np.eye(len(point) + 1, len(point), -1)
-    (sums,) = problem.evaluate([(nodes, cell)])
-    heights = named(sums).log_likelihood.sum(axis=1) + problem.space.log_prior(nodes)
-    slopes, gradient = (sums[1:] - sums[0]) / NUDGE, (heights[1:] - heights[0]) / NUDGE
-    found = Tangent(point, sums[0], slopes, heights[0], gradient)
+    found = _from_sums(problem, point, problem.evaluate([(_nudged(point), cell)])[0])
     return found.plus(missed) if missed else found
+
+
+def amended_tangent(problem: Problem, guess: Tangent, cell: float, peak: Peak) -> tuple[Tangent, float]:
+    """The `guess`, put right on a sample of the tape, and how far that may misplace the `peak`, in sds."""
+
+    def weigh(errors: np.ndarray) -> float:
+        shifts = peak.covariance @ (errors[1:] - errors[0]) / NUDGE
+        return float(np.max(np.linalg.norm(shifts, axis=1) / peak.sd))
+
+    sums = guess.binned + NUDGE * np.concatenate([np.zeros_like(guess.slopes[:1]), guess.slopes])
+    query, signs = problem.query(_nudged(guess.point), cell), named(guess.slopes).log_likelihood
+    sums, error = subsampled(problem.passes, [query], sums, signs, weigh, np.inf)
+    return _from_sums(problem, guess.point, sums), error
+
+
+def _nudged(point: np.ndarray) -> np.ndarray:
+    return point + NUDGE * np.eye(len(point) + 1, len(point), -1)
+
+
+def _from_sums(problem: Problem, point: np.ndarray, sums: np.ndarray) -> Tangent:
+    heights = named(sums).log_likelihood.sum(axis=1) + problem.space.log_prior(_nudged(point))
+    slopes, gradient = (sums[1:] - sums[0]) / NUDGE, (heights[1:] - heights[0]) / NUDGE
+    return Tangent(point, sums[0], slopes, heights[0], gradient)
 
 
 def ascend(
@@ -102,25 +134,28 @@ def ascend(
 def curvature(problem: Problem, point: np.ndarray, hessian: np.ndarray, cell: float) -> Curvature:
     """Measured over a standard deviation along each principal axis of `hessian`."""
     arms = Peak(point, np.linalg.inv(hessian)).arms()
-    nodes = 2 * np.log(np.tan((_arc(point) + star(np.zeros(len(arms)), arms) / (2 * np.cosh(point / 2))) / 2))
-    log_likelihood = named(problem.evaluate([(nodes, cell)])[0]).log_likelihood
-    log_priors = problem.space.log_prior(nodes), np.zeros(len(nodes))
+    origin = np.zeros(len(arms))
+    offsets = np.concatenate([star(origin, arms), corners(origin, arms)])
+    nodes = 2 * np.log(np.tan((_arc(point) + offsets / (2 * np.cosh(point / 2))) / 2))
+    log_likelihood = named(problem.passes([problem.query(nodes, cell)], probes=False)[0]).log_likelihood
+    log_priors = problem.space.log_prior(nodes[: 2 * len(arms) + 1]), np.zeros(2 * len(arms) + 1)
     peaks = [newton_step(point, arms, log_likelihood, log_prior)[0] for log_prior in log_priors]
     return Curvature(point, *(np.linalg.inv(peak.covariance) for peak in peaks))
 
 
 def rough_peak(space: Space, trades: Trades) -> Peak:
     """A start for the climb on the whole tape: the peak for samples of it, each GROWTH times the last."""
-    size, sample = len(trades["price"]), FIRST_SAMPLE
+    size = len(trades["price"])
+    samples = [size // GROWTH**power for power in range(9, 0, -1) if size // GROWTH**power > SHORTEST_SAMPLE]
     peak = Peak(space.start(trades), np.eye(len(space)) * 0.1**2)
-    while True:
-        problem = Problem(space, spread_sample(trades, sample) if 2 * sample < size else trades, peak)
+    for sample in samples or [size]:
+        part = spread_sample(trades, sample, SAMPLE_PIECES) if sample < size else trades
+        problem = Problem(space, part, peak)
         tangent_at = functools.partial(tangent, problem, cell=problem.coarse_cell())
         start = tangent_at(peak.point)
         top, hessian = ascend(tangent_at, start, start.information(), 2 * NEAR)
         peak = Peak(top.point, np.linalg.inv(hessian) * problem.size / size)
-        if 4 * (sample := sample * GROWTH) > size:
-            return peak
+    return peak
 
 
 def _arc(points: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 LONGEST_ARM = 0.4  # finite differences stay this local, in coordinates
 LONGEST_STEP = 1.5
 WIDEST_SD = 3.0
+WEAKEST = 0.1  # the least curvature in any direction, as a share of that along the arms
 MOST_STEPS = 60
 
 
@@ -33,10 +34,15 @@ def star(point: np.ndarray, arms: np.ndarray) -> np.ndarray:
     return np.concatenate([point[None], point + arms, point - arms])
 
 
-def corner(point: np.ndarray, arms: np.ndarray, apart: np.ndarray | bool) -> np.ndarray:
-    """[node, axis]: the sum of the two arms that interact, or no node if there are not just two."""
-    pair = arms[_coupled(arms, apart)]
-    return (point + pair.sum(axis=0))[None][: len(pair) == 2]
+def corners(point: np.ndarray, arms: np.ndarray, apart: np.ndarray | bool = False) -> np.ndarray:
+    """[node, axis]: the sum of each pair of arms that interact."""
+    one, other = _pairs(arms, apart)
+    return point + arms[one] + arms[other]
+
+
+def _pairs(arms: np.ndarray, apart: np.ndarray | bool) -> tuple[np.ndarray, ...]:
+    coupled = _coupled(arms, apart)
+    return np.nonzero(np.triu(np.outer(coupled, coupled), 1))
 
 
 def _coupled(arms: np.ndarray, apart: np.ndarray | bool) -> np.ndarray:
@@ -50,7 +56,7 @@ def differences(at_star: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def quadratic_through(nodes: np.ndarray, values: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """[point, ...] from `values` [node, ...] at a `star` and its `corner`. Other arms do not interact."""
+    """[point, ...] from `values` [node, ...] at a `star` and its `corners`. Other arms do not interact."""
     size = nodes.shape[1]
     along = np.linalg.solve((nodes[1 : size + 1] - nodes[0]).T, (np.vstack([nodes, points]) - nodes[0]).T)
     along = np.vstack([np.ones(along.shape[1]), along])
@@ -69,10 +75,10 @@ def newton_step(
     """The peak of the local quadratic, and its distance in standard deviations.
 
     `binned` is the log-likelihood [star node, bin of trades]. A star measures curvature along its
-    arms only; how they interact comes from the correlation of the bins' scores, unless a last row holds
-    their `corner`. The axes that are `apart` interact so little that this would only add noise.
+    arms only; how they interact comes from the correlation of the bins' scores, unless more rows hold
+    their `corners`. The axes that are `apart` interact so little that this would only add noise.
     """
-    binned, at_corner = np.split(binned, [2 * len(arms) + 1])
+    binned, at_corners = np.split(binned, [2 * len(arms) + 1])
     scores, bends = differences(binned)
     prior_slope, prior_bend = differences(log_prior)
     centred = scores - scores.mean(axis=1, keepdims=True)
@@ -86,10 +92,12 @@ def newton_step(
     bend = np.maximum(bends.sum(axis=1), 0.02 * spread)
     trust = binned.shape[1] / (binned.shape[1] + len(arms))
     correlation = trust * information / np.sqrt(np.outer(spread, spread)) + (1 - trust) * np.eye(len(arms))
-    if len(at_corner):
-        pair = np.flatnonzero(coupled)
-        twist = binned[1 + pair].sum() - binned[0].sum() - at_corner.sum()
-        correlation[pair, pair[::-1]] = np.clip(twist / np.sqrt(bend[pair].prod()), -0.9, 0.9)
+    if len(at_corners):
+        (one, other), heights = _pairs(arms, apart), binned.sum(axis=1)
+        twists = heights[1 + one] + heights[1 + other] - heights[0] - at_corners.sum(axis=1)
+        correlation[one, other] = correlation[other, one] = twists / np.sqrt(bend[one] * bend[other])
+        strengths, axes = np.linalg.eigh(correlation)
+        correlation = axes * np.maximum(strengths, WEAKEST) @ axes.T
     least = np.square(arms).sum(axis=1) / WIDEST_SD**2
     hessian = correlation * np.sqrt(np.outer(bend, bend)) + np.diag(np.maximum(prior_bend, least))
     slope, inverse = scores.sum(axis=1) + prior_slope, np.linalg.inv(hessian)
@@ -112,7 +120,7 @@ def climb(
     for _ in range(MOST_STEPS if len(point) else 0):
         arms = peak.arms()
         nodes = star(point, arms)
-        binned = log_likelihood(np.concatenate([nodes, corner(point, arms, apart)]) if cornered else nodes)
+        binned = log_likelihood(np.concatenate([nodes, corners(point, arms, apart)]) if cornered else nodes)
         prior = log_prior(nodes)
         height = binned[0].sum() + prior[0]
         if height < best_height - 0.1:

@@ -23,9 +23,10 @@ from nsmm_jax.inference.posterior import (
 )
 from nsmm_jax.inference.problem import Problem
 from nsmm_jax.inference.quadratic import fit_normal
-from nsmm_jax.inference.scattered import evaluate_scattered, extrapolated
+from nsmm_jax.inference.scattered import evaluate_scattered
 from nsmm_jax.inference.scores import Sample
 from nsmm_jax.inference.space import Space
+from nsmm_jax.lattice.extrapolation import guarded_limit
 from nsmm_jax.lattice.passes import named
 from nsmm_jax.models.base import Trades
 
@@ -92,7 +93,7 @@ def _sampled_at(
     def evaluate(points: np.ndarray) -> np.ndarray:
         sums = evaluate_scattered(problem, points, (level, level + 1))
         fine.append(named(sums[1]).log_likelihood.sum(axis=1))
-        return extrapolated(sums).sum(axis=1, keepdims=True)
+        return guarded_limit(*sums).sum(axis=1, keepdims=True)
 
     sample = Importance(problem.space, evaluate)
     sample.draw(start, FEW_ROUND // 2)
@@ -125,19 +126,12 @@ def _posterior(
         reading_mean=with_cost_error(readings, problem, normal.point, 2 * cell),
         reading_sd=np.sqrt(average(np.square(cloud.readings - readings), weights)),
         ends=problem.passes.ends,
-        binned=_carried(at, normal.point - at.point),
+        binned=at.near_peak(normal.point),
         slopes=at.slopes,
         accuracy=Accuracy(
             cell, nodes, *errors, problem.passes.window_loss, round(named(at.binned).lost.sum())
         ),
     )
-
-
-def _carried(at: Tangent, step: np.ndarray) -> np.ndarray:
-    """[bin, field] a short step on. The log-likelihood is near its peak, so it gains half its slope."""
-    gain = np.tensordot(step, at.slopes, 1)
-    named(gain).log_likelihood[:] /= 2
-    return at.binned + gain
 
 
 def _reweighed(problem: Problem, local: Local, cloud: Cloud, tolerance: float) -> tuple[Cloud, float, float]:
@@ -146,7 +140,7 @@ def _reweighed(problem: Problem, local: Local, cloud: Cloud, tolerance: float) -
     for _ in range(TOP_LATTICE + 1):
         fine = problem.passes.totals(problem.query(cloud.points, cell := cell / 2), probes=False)
         rough = cloud.reweighed(coarse)
-        limit = cloud.reweighed(extrapolated(np.array([coarse, fine])[:, :, None])[:, 0])
+        limit = cloud.reweighed(guarded_limit(coarse, fine))
         normal = weighted_normal(limit.points, limit.weights)
         error = NEXT_LATTICE * np.abs((average(rough.points, rough.weights) - normal.point) / normal.sd).max()
         if error < tolerance or not problem.passes.course.holds(cell / 2):

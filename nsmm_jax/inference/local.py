@@ -6,13 +6,25 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from nsmm_jax.inference.ascent import NEAR, REACH, Curvature, Tangent, ascend, curvature, tangent
+from nsmm_jax.inference.ascent import (
+    NEAR,
+    REACH,
+    Curvature,
+    Tangent,
+    amended_tangent,
+    ascend,
+    curvature,
+    tangent,
+)
 from nsmm_jax.inference.climb import Peak
 from nsmm_jax.inference.posterior import NEXT_LATTICE
 from nsmm_jax.inference.problem import Problem
+from nsmm_jax.lattice.extrapolation import limit
 from nsmm_jax.lattice.passes import named
+from nsmm_jax.lattice.subsample import can_subsample
 
 TOP_LATTICE = 3
+WORTH_SAMPLING = 0.75  # in sds: a larger lattice error is cut by one more halving, on a sample of the tape
 NEAR_ENOUGH = 1.5 * NEAR  # once the curvature is measured, the last step can be longer
 
 
@@ -48,13 +60,18 @@ def near_peak(problem: Problem, start: np.ndarray, tolerance: float) -> Local:
     for level in range(TOP_LATTICE + 1):
         here, hessian = ascend(partial(tangent, problem, cell=cell), here, hessian, NEAR_ENOUGH)
         fine = tangent(problem, here.point, cell / 2)
-        missed = jax.tree.map(lambda near, far: (near - far) * 4 / 3, fine, here)._replace(point=here.point)
+        missed = limit(here, fine).minus(here)
         shift = np.abs(covariance @ missed.gradient)
         error = NEXT_LATTICE * float(np.max(shift / np.diag(covariance) ** 0.5))
         settled = error < tolerance and shift.max() < REACH
         if settled or level == TOP_LATTICE or not problem.passes.course.holds(cell / 4):
             break
         here, cell = fine, cell / 2
+    if error > WORTH_SAMPLING and can_subsample(problem.passes) and problem.passes.course.holds(cell / 4):
+        guess = jax.tree.map(lambda far, near: near + NEXT_LATTICE * (near - far), here, fine)
+        finer, sampling = amended_tangent(problem, guess, cell / 4, Peak(here.point, covariance))
+        if (left := float(np.hypot(4 / 3 * sampling, NEXT_LATTICE * error))) < error:
+            missed, error = limit(fine, finer).minus(here), left
     amended = partial(tangent, problem, cell=cell, missed=missed)
     here, hessian = ascend(amended, here.plus(missed), hessian, NEAR_ENOUGH)
     peak = Peak(here.point + np.linalg.solve(hessian, here.gradient), covariance)

@@ -1,35 +1,25 @@
 """A tape's likelihood as a function of the free parameters, and the search for its peak."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from nsmm_jax.data.stretches import even_stretches
-from nsmm_jax.inference.climb import Peak, climb, differences, quadratic_through
+from nsmm_jax.inference.climb import Peak, climb
 from nsmm_jax.inference.space import Space
+from nsmm_jax.inference.survey import Survey
 from nsmm_jax.lattice.course import Course
 from nsmm_jax.lattice.guide import DEPTH
 from nsmm_jax.lattice.passes import MOST_BINS, Passes, Query, named
-from nsmm_jax.lattice.subsample import can_subsample, subsampled
+from nsmm_jax.lattice.subsample import can_subsample
 from nsmm_jax.models.base import Trades
 
 SAMPLE_PIECES = 32
 FIRST_SAMPLE = 2048  # trades for each pair of parameters
 SAMPLE_STEP = 0.25  # in coordinates: a step this short is off by less than a sample is
 REPLAN_DISTANCE = 0.25
-SURVEY_REACH = 0.35
-ROOM_SDS, LEAST_ROOM = 1.5, 0.02  # how far a sample may misplace the peak: in sds, or else in coordinates
+SURVEY_REACH = 0.35  # in coordinates, as is the distance before
 FINEST_START = 1 / 8
-
-
-class Survey(NamedTuple):
-    """A pass over the whole of a long tape. Later steps of a climb need only amend it."""
-
-    nodes: np.ndarray
-    cell: float
-    coarse: np.ndarray  # [node, bin, field of Reading]
-    fine: np.ndarray  # the same at half the cell
 
 
 class Problem:
@@ -77,7 +67,8 @@ class Problem:
 
     def climb(self, peak: Peak, sds: float, coordinates: float = 0.0) -> Peak:
         """Climb from `peak` until the next step is under `sds` or `coordinates`."""
-        space, long, survey = self.space, can_subsample(self.passes), None
+        space, long = self.space, can_subsample(self.passes)
+        survey: Survey | None = None
 
         def log_likelihood(points: np.ndarray) -> np.ndarray:
             nonlocal survey
@@ -86,27 +77,12 @@ class Problem:
             cell = self.coarse_cell()
             if not (long and can_subsample(self.passes)):
                 return named(self.evaluate([(points, cell / 2)])[0]).log_likelihood
-            if survey and survey.cell == cell and self._distance(points[0], survey.nodes[0]) < SURVEY_REACH:
-                coarse, fine = (quadratic_through(survey.nodes, sums, points) for sums in survey[2:])
-                return named(self._amended(points, cell / 2, fine) + (fine - coarse) / 3).log_likelihood
-            (coarse,) = self.evaluate([(points, cell)])
-            survey = Survey(points, cell, coarse, self._amended(points, cell / 2, coarse))
-            return named(survey.fine + (survey.fine - coarse) / 3).log_likelihood
+            if not survey or survey.cell != cell or self._distance(points[0], survey.nodes[0]) > SURVEY_REACH:
+                survey = Survey(self.passes, self.query, points, cell)
+            return survey.log_likelihood(points)
 
         # A long tape's one step spans many sd, so it pays to give the probe's lane to a corner.
         return climb(log_likelihood, space.log_prior, peak, sds, coordinates, space.signed, cornered=long)
-
-    def _amended(self, points: np.ndarray, cell: float, guess: np.ndarray) -> np.ndarray:
-        """The `guess` at the sums for a star of `points`, put right on a sample of the tape."""
-        arms = np.linalg.norm(points[1 : len(self.space) + 1] - points[0], axis=1)
-
-        def weigh(errors: np.ndarray) -> float:
-            # An arm is one sd long, so the slope along it is the peak's shift in arms.
-            shifts = differences(errors[: 2 * len(arms) + 1])[0] * arms[:, None]
-            return float(np.linalg.norm(shifts / np.maximum(ROOM_SDS * arms, LEAST_ROOM)[:, None]))
-
-        signs = named(guess - guess[0]).log_likelihood
-        return subsampled(self.passes, [self.query(points, cell)], guess, signs, weigh, 1.0)[0]
 
 
 def find_peak(space: Space, trades: Trades, sds: float, coordinates: float = 0.0) -> tuple[Problem, Peak]:
@@ -132,9 +108,9 @@ def _rough_peak(space: Space, trades: Trades) -> Peak:
     return peak
 
 
-def spread_sample(trades: Trades, size: int) -> Trades:
+def spread_sample(trades: Trades, size: int, pieces: int = SAMPLE_PIECES) -> Trades:
     """Evenly spaced pieces of the tape, each opening like a day."""
-    rows = even_stretches(len(trades["price"]), SAMPLE_PIECES, size // SAMPLE_PIECES)
+    rows = even_stretches(len(trades["price"]), pieces, size // pieces)
     sample = {name: values[rows.ravel()] for name, values in trades.items()}
     sample["opens"][:: rows.shape[1]] = True
     return sample

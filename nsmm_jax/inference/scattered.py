@@ -7,7 +7,6 @@ import numpy as np
 from nsmm_jax.inference.climb import Peak
 from nsmm_jax.inference.problem import Problem
 from nsmm_jax.lattice.course import CAPACITIES
-from nsmm_jax.lattice.passes import named
 from nsmm_jax.lattice.readings import Reading
 from nsmm_jax.lattice.window import cells_wanted
 
@@ -42,16 +41,6 @@ def evaluate_scattered(
 
 def _ticks_wanted(problem: Problem) -> float:
     return float(np.max(cells_wanted(problem.passes.course.plan, 1.0)))
-
-
-def extrapolated(sums: np.ndarray) -> np.ndarray:
-    """Richardson's limit of `evaluate_scattered`'s two lattices, unless they are too far apart for it."""
-    coarse, fine = sums
-    apart = (
-        np.abs(named(fine - coarse).log_likelihood.sum(axis=-1))
-        > 0.02 * np.abs(named(fine).log_likelihood.sum(axis=-1)) + 3
-    )
-    return fine + (fine - coarse) / 3 * ~apart[:, None, None]
 
 
 def _groups(problem: Problem, points: np.ndarray) -> list[np.ndarray]:

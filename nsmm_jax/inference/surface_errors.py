@@ -16,6 +16,7 @@ from nsmm_jax.inference.posterior import NEXT_LATTICE, SPREAD_ERROR, resample, w
 from nsmm_jax.inference.scattered import evaluate_scattered
 from nsmm_jax.inference.splines import contract, total
 from nsmm_jax.inference.surface import Index, Surface
+from nsmm_jax.lattice.extrapolation import limit
 from nsmm_jax.lattice.passes import named
 from nsmm_jax.lattice.subsample import can_subsample
 
@@ -137,7 +138,7 @@ def interpolation_error(surface: Surface, grid: Grid) -> float:
     table = surface.table(surface.log_likelihood(-1))
     sums = evaluate_scattered(surface.problem, grid.points()[chosen], cell=2 * surface.finest_cell)
     coarse, fine = named(sums).log_likelihood.sum(axis=2)
-    residuals = (4 * fine - coarse) / 3 - contract(table, surface.bases(grid.axes)).ravel()[chosen]
+    residuals = limit(coarse, fine) - contract(table, surface.bases(grid.axes)).ravel()[chosen]
     weights = grid.weights.ravel()[chosen] ** (1 - TEMPERING) * np.exp(
         np.clip(residuals - np.median(residuals), 0, 30)
     )

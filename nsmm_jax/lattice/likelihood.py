@@ -14,6 +14,7 @@ from jax import Array, lax
 from jax.custom_batching import sequential_vmap
 
 from nsmm_jax.lattice.convolution import empty_mass
+from nsmm_jax.lattice.extrapolation import limit
 from nsmm_jax.lattice.guide import GUIDES, look_ahead, look_back, unseen
 from nsmm_jax.lattice.readings import Reading
 from nsmm_jax.lattice.scan import STRETCH, Block, scan_block
@@ -85,7 +86,7 @@ def _planned(layout: Layout, params: Params, trades: Trades) -> Block:
 def _extrapolated(at_cell: Callable[[Array], Array], cell: float) -> Array:
     """Richardson's extrapolation from cells of `cell` and twice that."""
     fine, coarse = lax.map(at_cell, jnp.array([cell, 2 * cell]))
-    return (4 * fine - coarse) / 3
+    return limit(coarse, fine)
 
 
 def _total(layout: Layout, tables: Params, cell: Array, block: Block) -> Array:

@@ -73,7 +73,8 @@ class Sheet:
         by_trade = self.row_size == 1
 
         def filter_load(j: int, load: Load) -> Iterator[None]:
-            job, read = self.jobs[j], []
+            job = self.jobs[j]
+            read: list[np.ndarray] = []
             belief = no_belief(layouts[job.cell], NODES + 1)
             for start, stop in load.blocks:
                 block = load.course.block(start, stop, opening=not read)._replace(lanes=job.lanes)

@@ -1,6 +1,6 @@
 """The value given every trade of its day: the filter's law times P(later trades | value)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -127,7 +127,7 @@ def _smooth_step(
         smoothed = read(history, start + chunk * CHUNK, CHUNK, axis=1) * future
         # From JAX 0.12 a loop is one kernel only if it leaves no large arrays to work on side by side.
         # Passing the product through the unused padding of `fresh`, in this order, sees to that.
-        writes = [(smoothed, 0), (weighed, PAD + chunk * CHUNK)]
+        writes: list[tuple[Array, Any]] = [(smoothed, 0), (weighed, PAD + chunk * CHUNK)]
         for entries, at in writes if regimes == 1 else reversed(writes):
             fresh = write(fresh, entries, at, axis=1)
         moments = add_moments(moments, layout.model, params, task.trade, value, fresh[:, :CHUNK])
