@@ -6,6 +6,8 @@ declares its options and `run(args)` returns a `Result`. Heavy imports belong in
 """
 
 import argparse
+import atexit
+import gc
 import importlib
 import json
 import pkgutil
@@ -16,6 +18,7 @@ from nsmm_jax.cli import commands
 from nsmm_jax.runtime.errors import InputError
 
 INTERRUPTED = 130
+COLLECT_EVERY = 300_000  # new objects
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -42,9 +45,16 @@ def keep_compiled_code() -> None:
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
+def collect_rarely() -> None:
+    """Importing and tracing make millions of lasting objects, which Python would search again and again."""
+    gc.set_threshold(COLLECT_EVERY)
+    atexit.register(gc.freeze)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     try:
+        collect_rarely()
         keep_compiled_code()
         result = args.run(args)
         print(json.dumps(result.to_dict(), allow_nan=False) if args.json else result)

@@ -10,7 +10,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from scipy.signal import lfilter
 
 FADE = 1 - 1 / 30  # a memory of about 30 price changes
 
@@ -53,6 +52,8 @@ def traced_histories(price: Array, midpoint: Array, opens: Array) -> History:
 
 def histories(first: History, price: np.ndarray, midpoint: np.ndarray, opens: np.ndarray) -> History:
     """The same in NumPy, from the history before the first trade."""
+    from scipy.signal import lfilter  # slow to import
+
     rows = np.arange(1, len(price) + 1)
     setter = np.maximum.accumulate(np.where(midpoint & ~opens, 0, rows))
     after = np.append(first.last, price)[setter]
