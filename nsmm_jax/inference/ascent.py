@@ -122,7 +122,7 @@ def ascend(
         step = np.linalg.solve(hessian, here.gradient)
         if step @ here.gradient < sds**2 or trust < LEAST_TRUST:
             break
-        step *= trust * min(1.0, LONGEST_STEP / np.abs(step).max())
+        step = trust * _damped(hessian, here.gradient)
         there = tangent_at(here.point + step)
         if there.height > here.height + FAR:
             hessian = there.information()
@@ -166,6 +166,13 @@ def _arc(points: np.ndarray) -> np.ndarray:
 def _offsets(origin: np.ndarray, points: np.ndarray) -> np.ndarray:
     """`points` less `origin` to first order, but measured in arcs."""
     return (_arc(points) - _arc(origin)) * 2 * np.cosh(origin / 2)
+
+
+def _damped(hessian: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    """Levenberg's step: a parameter that hardly matters is held back, and holds back no other."""
+    dampings = np.append(0, np.geomspace(1e-2, 1e9, 80))[:, None, None]
+    steps = np.linalg.solve(hessian + dampings * np.eye(len(hessian)), gradient[:, None])[..., 0]
+    return steps[np.argmax(np.abs(steps).max(axis=1) <= LONGEST_STEP)]
 
 
 def _bfgs(hessian: np.ndarray, step: np.ndarray, fall: np.ndarray) -> np.ndarray:
