@@ -13,13 +13,13 @@ from nsmm_jax.inference.refinement import settle, surface_over
 from nsmm_jax.inference.splines import contract
 from nsmm_jax.inference.surface_errors import Assessed, interpolation_error
 from nsmm_jax.lattice.passes import named
+from nsmm_jax.lattice.subsample import can_subsample
 
 MOST_PARAMETERS = 3
 CURVED_SD = 0.03
 HOPELESS_SD = 1.5  # above this, no one plan of windows serves the box
 # The gain that earns more nodes, as a share of the tolerance. Over a wide box gains fall more slowly.
-LEAST_GAIN = 0.5
-WIDE_LEAST_GAINS = (0.3, 0.1)  # at first, and if that fails the check
+LEAST_GAIN, WIDE_LEAST_GAIN, RETRY_GAIN = 0.5, 0.3, 0.1
 
 
 def grid_posterior(problem: Problem, peak: Peak, tolerance: float) -> Posterior:
@@ -27,15 +27,15 @@ def grid_posterior(problem: Problem, peak: Peak, tolerance: float) -> Posterior:
     box = enclosing_box(problem, peak)
     if not is_wide(problem, box, HOPELESS_SD):
         surface = surface_over(problem, box)
-        for share in (
-            WIDE_LEAST_GAINS if is_wide(problem, box, CURVED_SD) else (LEAST_GAIN, *WIDE_LEAST_GAINS)
-        ):
+        for share in (WIDE_LEAST_GAIN if is_wide(problem, box, CURVED_SD) else LEAST_GAIN, RETRY_GAIN):
             found = settle(surface, -1, box, tolerance, share * tolerance)
             surface, box = found.surface, found.grid.box
             if not is_wide(problem, box, SKEWED_SD):
                 return _posterior(found, 0.0)
             missed = interpolation_error(surface, found.grid)
-            if missed < 0.75 * tolerance and not spills(surface, found.grid).any():
+            # Sampling takes a hundred passes, so a long tape is allowed more, and reports it.
+            allowed = 1.5 if share == RETRY_GAIN and can_subsample(problem.passes) else 0.75
+            if missed < allowed * tolerance and not spills(surface, found.grid).any():
                 return _posterior(found, missed)
     return sampled_posterior(problem, Peak(peak.point, 2 * peak.covariance), tolerance)
 

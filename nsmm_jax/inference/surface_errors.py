@@ -94,6 +94,11 @@ def _expected(surface: Surface, grid: Grid, size: Size) -> dict[Index, float]:
         if not any(levels) or any(_moved(index, [axis], -1) not in surface.indices for axis in axes):
             continue
         expected[index] = _from_parents(index, axes, size)
+        if not lattice and len(axes) == 1 and max(levels) > 2:
+            # This level opens the way to the same on finer lattices, whose gains may bend more.
+            finer = [(level, *_moved(index, axes, -1)[1:]) for level in range(1, surface.levels[0] + 1)]
+            bends = [NEXT_LEVEL * size(each) for each in finer if each in surface.indices]
+            expected[index] = max([expected[index], *bends])
         if np.any(np.array(levels)[signed]) and sum(index) > 1:
             # A signed parameter, such as μ, acts as a parabola that the others hardly bend.
             expected[index] *= min(1.0, 2.5 * leeway[~signed].max(initial=0.0))

@@ -93,3 +93,11 @@ def test_stretches_open_like_days(trades):
     assert np.flatnonzero(part.opens).tolist() == [0, 100, 150, 200]
     assert not part.seconds[part.opens].any()
     assert even_stretches(70, 3, 100).tolist() == [list(range(70))]
+
+
+def test_a_long_tape_of_a_frozen_price_gets_the_peak_and_the_sd_of_a_tight_fit(real_data):
+    trades = nj.read_trades(real_data / "trades/bac_2013.csv.gz")[:15_000]
+    usual, tight = (nj.fit(trades, "bidask", tolerance=each).summary() for each in (0.1, 0.04))
+    strong = ["sigma", "continuation", "burst_decay", "bounce"]
+    np.testing.assert_array_less((usual["mean"] - tight["mean"]).abs()[strong], 0.35 * tight["sd"][strong])
+    np.testing.assert_allclose(usual["sd"][strong], tight["sd"][strong], rtol=0.15)

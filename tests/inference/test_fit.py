@@ -55,12 +55,15 @@ def test_without_sizes_trades_weigh_the_same():
     assert result.spreads().loc["all", "spread"] == pytest.approx(result.values()["spread"].mean())
 
 
-def test_running_estimates_are_fits_of_the_trades_so_far(fit):
+@pytest.mark.parametrize("slow", [False, True])
+def test_running_estimates_are_fits_of_the_trades_so_far(fit, slow):
+    trades = nj.simulate(seed=12, days=3, price=20.0, tick=1 / 8, sigma=0.2) if slow else TRADES
+    fit = nj.fit(trades, "nsmm") if slow else fit
     running = fit.running()
     assert running.iloc[-1]["sigma"] == fit.params["sigma"]
-    for seen in running.index[[3, len(running) // 2, -30, -8]]:
-        prefix = nj.fit(TRADES[:seen], "nsmm", tick=fit.tick, clustering=fit.clustering.weights).summary()
-        assert running.loc[seen, "time"] == TRADES["time"][seen - 1]
+    for seen in running.index[[3, 30, len(running) // 2, -30, -8]]:
+        prefix = nj.fit(trades[:seen], "nsmm", tick=fit.tick, clustering=fit.clustering.weights).summary()
+        assert running.loc[seen, "time"] == trades["time"][seen - 1]
         for name in ("mu", "sigma", "rho"):
             mean, sd = prefix.loc[name, ["mean", "sd"]]
             assert running.loc[seen, name] == pytest.approx(mean, abs=0.35 * sd)

@@ -193,3 +193,10 @@ def test_the_spreads_sd_is_its_error_however_slowly_the_value_moves(price):
         spread = nj.fit(trades, "nsmm", tick=1 / 16, fixed=trades.attrs["truth"]).summary().loc["spread"]
         errors.append((spread["mean"] - 2 * (trades["price"] - trades["value"]).abs().mean()) / spread["sd"])
     assert np.sqrt(np.mean(np.square(errors))) == pytest.approx(1, abs=3.5 / np.sqrt(2 * 40))
+
+
+def test_a_posterior_against_zero_keeps_its_shape_on_the_finest_lattice():
+    trades = nj.simulate(seed=2, days=2, rho=0.0)
+    usual, tight = (nj.fit(trades, "nsmm", fixed={"mu": 0}, tolerance=each).posterior for each in (0.1, 0.02))
+    np.testing.assert_array_less(np.abs(usual.mean - tight.mean), 0.1 * tight.sd)
+    np.testing.assert_allclose(usual.sd, tight.sd, rtol=0.05)

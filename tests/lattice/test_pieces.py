@@ -43,3 +43,11 @@ def test_in_lockstep_the_readings_are_the_same(accelerator, monkeypatch):
     assert len(calls) >= 2
     assert len(seams) >= 8
     np.testing.assert_allclose(found, filtered(trades, 1 / 2, whole=True)[0], atol=pieces.SEAM_TOLERANCE)
+
+
+def test_no_result_depends_on_how_the_pieces_are_dealt_to_the_cores(monkeypatch):
+    trades, found = nj.simulate(seed=1, days=2, trades_per_day=5003), []
+    for count in (1, 3, 64):
+        monkeypatch.setattr(pieces, "cores", lambda count=count: count)
+        found.append(filtered(trades, 1 / 2)[0])
+    np.testing.assert_array_equal(found[1:], found[:1] * 2)

@@ -67,3 +67,11 @@ def test_a_filter_that_remembers_is_not_sampled(plain):
     assert not can_subsample(
         prepared(nj.simulate(seed=1, days=1, trades_per_day=13_000, sigma=0.02, rho=0.6))[0]
     )
+
+
+def test_only_the_nodes_that_matter_get_the_whole_tape(plain):
+    passes, query, fine, coarse = plain
+    many = query._replace(params={name: np.tile(values, 4) for name, values in query.params.items()})
+    found, error = estimate(passes, many, np.tile(coarse, (4, 1, 1)), 0.01)
+    exact = np.abs(found - np.tile(fine, (4, 1, 1))).max(axis=(1, 2)) < 4 * SEAM_TOLERANCE
+    assert (error, exact[0], exact.sum()) == (0, True, 8)
