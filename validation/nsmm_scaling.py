@@ -23,7 +23,7 @@ def tape(days: int) -> pd.DataFrame:
 if __name__ == "__main__" and sys.argv[1:]:
     nj.fit(nj.simulate(days=1), "nsmm")
     trades = tape(int(sys.argv[1]) // TRADES_PER_DAY)
-    took = seconds(lambda: nj.fit(trades, "nsmm").summary(), 1 if len(trades) > 1_000_000 else 2)
+    took = seconds(lambda: nj.fit(trades, "nsmm").summary(), 2)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(f"{len(trades):>10,} trades: {took:6.2f} s, {1e6 * took / len(trades):4.1f} µs each, {peak:.2f} GB")
 elif __name__ == "__main__":

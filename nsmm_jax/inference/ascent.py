@@ -25,6 +25,7 @@ LEAST_TRUST = 0.1  # the shortest share of a Newton step that is worth a try
 REACH = 1.0  # in coordinates: how far a slope can be trusted
 SHORTEST_SAMPLE, GROWTH = 1500, 5
 SAMPLE_PIECES = 8  # long ones, since the value may take hundreds of trades to move a tick
+AT_ONCE = 32  # nodes in a pass, whose readings take 2 bytes a node and trade
 NEAR = 1.0  # in standard deviations over all axes together; one Newton step more closes the gap
 
 
@@ -137,7 +138,9 @@ def curvature(problem: Problem, point: np.ndarray, hessian: np.ndarray, cell: fl
     origin = np.zeros(len(arms))
     offsets = np.concatenate([star(origin, arms), corners(origin, arms)])
     nodes = 2 * np.log(np.tan((_arc(point) + offsets / (2 * np.cosh(point / 2))) / 2))
-    log_likelihood = named(problem.passes([problem.query(nodes, cell)], probes=False)[0]).log_likelihood
+    queries = [problem.query(nodes[first : first + AT_ONCE], cell) for first in range(0, len(nodes), AT_ONCE)]
+    sums = np.concatenate([problem.passes([query], probes=False)[0] for query in queries])
+    log_likelihood = named(sums).log_likelihood
     log_priors = problem.space.log_prior(nodes[: 2 * len(arms) + 1]), np.zeros(2 * len(arms) + 1)
     peaks = [newton_step(point, arms, log_likelihood, log_prior)[0] for log_prior in log_priors]
     return Curvature(point, *(np.linalg.inv(peak.covariance) for peak in peaks))

@@ -16,7 +16,7 @@ from nsmm_jax.lattice.passes import named
 from nsmm_jax.lattice.subsample import can_subsample
 
 MOST_PARAMETERS = 3
-CURVED_SD = 0.03
+CURVED_SD = 0.03  # above this, a box counts as wide for the choice of nodes
 HOPELESS_SD = 1.5  # above this, no one plan of windows serves the box
 # The gain that earns more nodes, as a share of the tolerance. Over a wide box gains fall more slowly.
 LEAST_GAIN, WIDE_LEAST_GAIN, RETRY_GAIN = 0.5, 0.3, 0.1

@@ -18,7 +18,8 @@ SAMPLE_PIECES = 32
 FIRST_SAMPLE = 2048  # trades for each pair of parameters
 SAMPLE_STEP = 0.25  # in coordinates: a step this short is off by less than a sample is
 REPLAN_DISTANCE = 0.25
-SURVEY_REACH = 0.35  # in coordinates, as is the distance before
+SURVEY_REACH = 0.35  # in coordinates; a climb that goes further takes a new survey
+LONG_BIN = 4096  # trades; longer bins would make even the smallest sample of a tape a large one
 FINEST_START = 1 / 8
 
 
@@ -37,7 +38,8 @@ class Problem:
         self.guides = self.space.params(np.stack([peak.point, self.widest]))
         course = Course.planned(self.space.model, self.trades, self.guides)
         pairs = len(self.space) ** 2  # of parameters, whose interplay is read from the bins' scores
-        self.passes = Passes(course, int(np.clip(2 * pairs, 24, 100)), max(MOST_BINS, 6 * pairs))
+        most = max(MOST_BINS, 6 * pairs, min(self.size // LONG_BIN, 4 * MOST_BINS))
+        self.passes = Passes(course, int(np.clip(2 * pairs, 24, 100)), most)
 
     def follow(self, peak: Peak) -> None:
         """Plan again if `peak` has left the plan behind."""

@@ -49,8 +49,8 @@ def batches(model: Model, params: Params, size: int = NODES) -> list[Params]:
 
 def _jobs(model: Model, queries: Sequence[Query], probes: bool) -> Iterator[Job]:
     """A batch also does without its probe if that saves a pass of the filter in a small query."""
-    for number, (params, cell, tilt) in enumerate(queries):
-        count = queries[number].size
+    for number, query in enumerate(queries):
+        (params, cell, tilt), count = query, query.size
         size = NODES + (not probes or count in (NODES + 1, 2 * NODES + 1, 2 * NODES + 2))
         for first, batch in zip(range(0, count, size), batches(model, params, size), strict=True):
             nodes = min(size, count - first)
