@@ -15,6 +15,7 @@ import numpy as np
 from nsmm_jax.inference.climb import LONGEST_STEP, MOST_STEPS, Peak, corners, newton_step, star
 from nsmm_jax.inference.problem import Problem, spread_sample
 from nsmm_jax.inference.space import Space
+from nsmm_jax.lattice.course import cut
 from nsmm_jax.lattice.passes import named
 from nsmm_jax.lattice.subsample import subsampled
 from nsmm_jax.models.base import Trades
@@ -51,8 +52,8 @@ class Tangent(NamedTuple):
         away = _offsets(self.point, points)
         return self.binned.sum(axis=0) + np.einsum("pi,if->pf", away, self.slopes.sum(axis=1))
 
-    def near_peak(self, point: np.ndarray) -> np.ndarray:
-        """[bin, field] likewise. The log-likelihood levels off there, so it gains half its slope."""
+    def binned_near(self, point: np.ndarray) -> np.ndarray:
+        """[bin, field] at a `point` by the peak, where the log-likelihood gains only half its slope."""
         gain = np.tensordot(_offsets(self.point, point), self.slopes, 1)
         named(gain).log_likelihood[:] /= 2
         return self.binned + gain
@@ -138,7 +139,7 @@ def curvature(problem: Problem, point: np.ndarray, hessian: np.ndarray, cell: fl
     origin = np.zeros(len(arms))
     offsets = np.concatenate([star(origin, arms), corners(origin, arms)])
     nodes = 2 * np.log(np.tan((_arc(point) + offsets / (2 * np.cosh(point / 2))) / 2))
-    queries = [problem.query(nodes[first : first + AT_ONCE], cell) for first in range(0, len(nodes), AT_ONCE)]
+    queries = [problem.query(nodes[start:stop], cell) for start, stop in cut((0, len(nodes)), AT_ONCE)]
     sums = np.concatenate([problem.passes([query], probes=False)[0] for query in queries])
     log_likelihood = named(sums).log_likelihood
     log_priors = problem.space.log_prior(nodes[: 2 * len(arms) + 1]), np.zeros(2 * len(arms) + 1)

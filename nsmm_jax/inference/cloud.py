@@ -126,7 +126,7 @@ def _posterior(
         reading_mean=with_cost_error(readings, problem, normal.point, 2 * cell),
         reading_sd=np.sqrt(average(np.square(cloud.readings - readings), weights)),
         ends=problem.passes.ends,
-        binned=at.near_peak(normal.point),
+        binned=at.binned_near(normal.point),
         slopes=at.slopes,
         accuracy=Accuracy(
             cell, nodes, *errors, problem.passes.window_loss, round(named(at.binned).lost.sum())

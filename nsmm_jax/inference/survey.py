@@ -25,10 +25,10 @@ class Survey:
 
     def log_likelihood(self, points: np.ndarray) -> np.ndarray:
         """[point, bin]."""
+        if np.array_equal(points, self.nodes):
+            return named(self.fine + self.missed).log_likelihood
         fine, missed = (quadratic_through(self.nodes, sums, points) for sums in (self.fine, self.missed))
-        if not np.array_equal(points, self.nodes):
-            fine = self._amended(points, fine)
-        return named(fine + missed).log_likelihood
+        return named(self._amended(points, fine) + missed).log_likelihood
 
     def _amended(self, points: np.ndarray, guess: np.ndarray) -> np.ndarray:
         """The sums at half the cell, from a `guess` at them."""

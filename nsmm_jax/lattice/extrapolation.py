@@ -5,7 +5,7 @@ from typing import TypeVar
 import jax
 import numpy as np
 
-from nsmm_jax.lattice.readings import Reading
+from nsmm_jax.lattice.passes import named
 
 T = TypeVar("T")
 
@@ -17,7 +17,6 @@ def limit(coarse: T, fine: T) -> T:
 
 def guarded_limit(coarse: np.ndarray, fine: np.ndarray) -> np.ndarray:
     """The same for [point, ..., field of Reading], except at points where the lattices are too far apart."""
-    field = Reading._fields.index("log_likelihood")
-    far, near = (sums[..., field].reshape(len(sums), -1).sum(axis=1) for sums in (coarse, fine))
+    far, near = (named(sums).log_likelihood.reshape(len(sums), -1).sum(axis=1) for sums in (coarse, fine))
     apart = np.abs(near - far) > 0.02 * np.abs(near) + 3
     return np.where(apart, fine.T, limit(coarse, fine).T).T
