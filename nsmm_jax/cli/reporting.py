@@ -24,7 +24,7 @@ def figure_path(text: str) -> str:
 
 def check_outputs(args: argparse.Namespace, *paths: str | None) -> None:
     """Before the work, so that a mistyped folder costs nothing and no input is overwritten."""
-    from nsmm_jax.data.sources import find_sources
+    from nsmm_jax.data.readers.sources import find_sources
     from nsmm_jax.inference.storage import writable
     from nsmm_jax.runtime.errors import InputError
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from nsmm_jax.data.frames import checked_frame, in_time_order
-from nsmm_jax.data.market_inference import market_of
 from nsmm_jax.data.markets import Market, exchange_time, nanoseconds
+from nsmm_jax.data.markets.inference import market_of
 from nsmm_jax.runtime.errors import InputError
 
 

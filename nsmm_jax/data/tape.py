@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from nsmm_jax.data.frames import checked_frame, in_time_order
-from nsmm_jax.data.market_inference import describe_guess, market_of
 from nsmm_jax.data.markets import HOUR, NANOSECONDS, US_STOCKS, Market, exchange_time, nanoseconds
-from nsmm_jax.data.sessions import session_hours
-from nsmm_jax.data.ticks import describe_change, infer_tick, snap, tick_change
+from nsmm_jax.data.markets.inference import describe_guess, market_of
+from nsmm_jax.data.markets.sessions import session_hours
+from nsmm_jax.data.markets.ticks import describe_change, infer_tick, snap, tick_change
 from nsmm_jax.runtime.errors import InputError
 
 FINEST_TICK = 1e-12  # of the price: any finer is lost in rounding

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nsmm_jax.data.sources import Paths
+from nsmm_jax.data.readers.sources import Paths
 from nsmm_jax.experiments.panel_frame import panel_frame, spreadsheet_csv
 from nsmm_jax.experiments.panel_inputs import JOBS, TABLE, Cell, Inputs, describe_error, stem
 from nsmm_jax.experiments.panel_job import FIT_DEFAULTS, Job, Row, job_key

@@ -12,11 +12,11 @@ from typing import Any
 import pandas as pd
 
 from nsmm_jax.data import FileOptions, Rules, list_symbols, read_trades
-from nsmm_jax.data.files import table_sources
 from nsmm_jax.data.frames import checked_frame, in_time_order, some
-from nsmm_jax.data.market_inference import market_of
 from nsmm_jax.data.markets import exchange_time
-from nsmm_jax.data.sources import Paths, expand
+from nsmm_jax.data.markets.inference import market_of
+from nsmm_jax.data.readers.files import table_sources
+from nsmm_jax.data.readers.sources import Paths, expand
 from nsmm_jax.experiments.panel_periods import Periods
 from nsmm_jax.runtime.errors import InputError
 

@@ -12,7 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nsmm_jax.cli import reading
-from nsmm_jax.data import blocks, list_symbols, read_trades
+from nsmm_jax.data import list_symbols, read_trades
+from nsmm_jax.data.readers import blocks
 from nsmm_jax.runtime.errors import InputError
 
 HEADER = "time,price,size\n"

@@ -10,11 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nsmm_jax.data import clocks
-from nsmm_jax.data.cells import BadCell, as_text, cast, distinct, is_text, numbers, refuse
-from nsmm_jax.data.dates import readings
 from nsmm_jax.data.markets import DAY, HOUR, NANOSECONDS, TIME_UNITS
-from nsmm_jax.data.options import FileOptions
+from nsmm_jax.data.readers.cells import BadCell, as_text, cast, distinct, is_text, numbers, refuse
+from nsmm_jax.data.readers.options import FileOptions
+from nsmm_jax.data.readers.times import clocks
+from nsmm_jax.data.readers.times.dates import readings
 
 NO_TIME = np.iinfo(np.int64).min
 WRITTEN = (

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from nsmm_jax.data.blocks import BadLine, blocks
-from nsmm_jax.data.cells import BadCell
 from nsmm_jax.data.frames import require_size, some
-from nsmm_jax.data.options import FileOptions
-from nsmm_jax.data.pipeline import Column, in_order
-from nsmm_jax.data.recognition import Plan, split
-from nsmm_jax.data.rows import RowReader
-from nsmm_jax.data.sources import Source
-from nsmm_jax.data.timeline import Timeline
+from nsmm_jax.data.parallel import Column, in_order
+from nsmm_jax.data.readers.blocks import BadLine, blocks
+from nsmm_jax.data.readers.cells import BadCell
+from nsmm_jax.data.readers.options import FileOptions
+from nsmm_jax.data.readers.recognition import Plan, split
+from nsmm_jax.data.readers.rows import RowReader
+from nsmm_jax.data.readers.sources import Source
+from nsmm_jax.data.readers.times.timeline import Timeline
 from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.progress import progress
 

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nsmm_jax.data import audit_trades, clean_trades, cleaning, match_quotes, read_trades
+from nsmm_jax.data import audit_trades, clean_trades, match_quotes, read_trades
+from nsmm_jax.data.cleaning import rules as cleaning
 from nsmm_jax.runtime.errors import InputError
 
 

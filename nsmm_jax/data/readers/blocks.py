@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from nsmm_jax.data.options import FileOptions
-from nsmm_jax.data.recognition import BLANKS, LONGEST_LINE, Plan
-from nsmm_jax.data.sources import Source
+from nsmm_jax.data.readers.options import FileOptions
+from nsmm_jax.data.readers.recognition import BLANKS, LONGEST_LINE, Plan
+from nsmm_jax.data.readers.sources import Source
 
 BLOCK_CHARACTERS = 4_000_000
 BLOCK_ROWS = 200_000

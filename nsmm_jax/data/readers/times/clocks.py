@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nsmm_jax.data.cells import cast, refuse, strict_cast
 from nsmm_jax.data.markets import DAY, HOUR, NANOSECONDS, TIME_UNITS
+from nsmm_jax.data.readers.cells import cast, refuse, strict_cast
 
 # Seconds from 1979 to 2103. No count in one unit falls in the range of another, or of a date in digits.
 EPOCH_SECONDS = (3e8, 4.2e9)

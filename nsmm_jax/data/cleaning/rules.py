@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nsmm_jax.data.cleaning.outliers import Prints, far_from_neighbours, outside_quotes
 from nsmm_jax.data.codes import is_correction, tape_conditions
 from nsmm_jax.data.frames import checked_frame, in_time_order
-from nsmm_jax.data.market_inference import describe_guess, market_of
 from nsmm_jax.data.markets import US_STOCKS, Market, exchange_time, nanoseconds
-from nsmm_jax.data.outliers import Prints, far_from_neighbours, outside_quotes
-from nsmm_jax.data.pipeline import BLOCK, in_order, select
-from nsmm_jax.data.sessions import in_session
-from nsmm_jax.data.ticks import describe_change, infer_tick, thinned, tick_change
+from nsmm_jax.data.markets.inference import describe_guess, market_of
+from nsmm_jax.data.markets.sessions import in_session
+from nsmm_jax.data.markets.ticks import describe_change, infer_tick, thinned, tick_change
+from nsmm_jax.data.parallel import BLOCK, in_order, select
 from nsmm_jax.runtime.display import Result
 from nsmm_jax.runtime.errors import InputError
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nsmm_jax.data.markets import DAY, NANOSECONDS, Market
-from nsmm_jax.data.ticks import FRACTIONS
+from nsmm_jax.data.markets.ticks import FRACTIONS
 
 NEIGHBOURS = 50
 FEWEST_NEIGHBOURS = 4

@@ -6,14 +6,14 @@ from dataclasses import replace
 import pandas as pd
 
 from nsmm_jax.data.frames import in_time_order, require_one_symbol, require_size, some
-from nsmm_jax.data.layouts import LOBSTER, LOBSTER_BOOK, plain
-from nsmm_jax.data.market_inference import infer_market
 from nsmm_jax.data.markets import Market, exchange_time, market_named
-from nsmm_jax.data.options import FileOptions
-from nsmm_jax.data.recognition import WHEN, Plan, recognise
-from nsmm_jax.data.sources import Paths, Source, find_sources
-from nsmm_jax.data.tables import read_table, symbols_of
-from nsmm_jax.data.timeline import STAND_IN_DATE
+from nsmm_jax.data.markets.inference import infer_market
+from nsmm_jax.data.readers.layouts import LOBSTER, LOBSTER_BOOK, plain
+from nsmm_jax.data.readers.options import FileOptions
+from nsmm_jax.data.readers.recognition import WHEN, Plan, recognise
+from nsmm_jax.data.readers.sources import Paths, Source, find_sources
+from nsmm_jax.data.readers.tables import read_table, symbols_of
+from nsmm_jax.data.readers.times.timeline import STAND_IN_DATE
 from nsmm_jax.runtime.errors import InputError
 
 ROLES = {

@@ -16,7 +16,7 @@ from nsmm_jax.data.markets import (
     market_named,
     nanoseconds,
 )
-from nsmm_jax.data.ticks import like_index_futures, thinned
+from nsmm_jax.data.markets.ticks import like_index_futures, thinned
 
 EXTENDED_HOURS = (4 * HOUR - 60, 20 * HOUR + 1_800)
 QUARTER_HOUR = 900

@@ -19,7 +19,7 @@ from typing import IO, Any
 import pyarrow as pa
 
 from nsmm_jax.data.frames import some
-from nsmm_jax.data.options import FileOptions
+from nsmm_jax.data.readers.options import FileOptions
 from nsmm_jax.runtime.errors import InputError
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]

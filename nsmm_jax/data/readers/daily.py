@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nsmm_jax.data.files import read_files
-from nsmm_jax.data.options import FileOptions
-from nsmm_jax.data.sources import Paths, describe_paths
+from nsmm_jax.data.readers.files import read_files
+from nsmm_jax.data.readers.options import FileOptions
+from nsmm_jax.data.readers.sources import Paths, describe_paths
 from nsmm_jax.runtime.errors import InputError
 
 

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from nsmm_jax.data.dates import date_in_name, readings
 from nsmm_jax.data.markets import DAY, HOUR, NANOSECONDS, US_STOCKS, market_named
-from nsmm_jax.data.options import FileOptions
-from nsmm_jax.data.pipeline import Column
-from nsmm_jax.data.sources import Source
-from nsmm_jax.data.stamps import NO_TIME, Basis, Stamps
-from nsmm_jax.data.ticks import thinned
+from nsmm_jax.data.markets.ticks import thinned
+from nsmm_jax.data.parallel import Column
+from nsmm_jax.data.readers.options import FileOptions
+from nsmm_jax.data.readers.sources import Source
+from nsmm_jax.data.readers.times.dates import date_in_name, readings
+from nsmm_jax.data.readers.times.stamps import NO_TIME, Basis, Stamps
 from nsmm_jax.runtime.errors import InputError
 
 # An ordinary full session in the age of pennies, for a file that gives its date nowhere.

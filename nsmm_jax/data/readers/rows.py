@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nsmm_jax.data import cells
-from nsmm_jax.data.blocks import Block, parse
 from nsmm_jax.data.codes import SIDES, is_correction
-from nsmm_jax.data.layouts import HEADERS, plain
-from nsmm_jax.data.options import FileOptions
-from nsmm_jax.data.recognition import Plan
-from nsmm_jax.data.stamps import Stamps, parsed_type, stamps
+from nsmm_jax.data.readers import cells
+from nsmm_jax.data.readers.blocks import Block, parse
+from nsmm_jax.data.readers.layouts import HEADERS, plain
+from nsmm_jax.data.readers.options import FileOptions
+from nsmm_jax.data.readers.recognition import Plan
+from nsmm_jax.data.readers.times.stamps import Stamps, parsed_type, stamps
 
 PRICES = ("price", "bid", "ask", "close")
 NUMBERS = (*PRICES, "size", "value", "return")

@@ -6,11 +6,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from nsmm_jax.data.dates import readings
 from nsmm_jax.data.frames import some
-from nsmm_jax.data.layouts import BY_NAME, GENERIC, HEADERS, LAYOUTS, YFINANCE, Layout, N, plain
-from nsmm_jax.data.options import FileOptions
-from nsmm_jax.data.sources import Source
+from nsmm_jax.data.readers.layouts import BY_NAME, GENERIC, HEADERS, LAYOUTS, YFINANCE, Layout, N, plain
+from nsmm_jax.data.readers.options import FileOptions
+from nsmm_jax.data.readers.sources import Source
+from nsmm_jax.data.readers.times.dates import readings
 from nsmm_jax.runtime.errors import InputError
 
 BLANKS = " "

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nsmm_jax.data.cleaning import Cleaning, Rules, apply_rules
-from nsmm_jax.data.files import read_files
-from nsmm_jax.data.market_inference import market_of
+from nsmm_jax.data.cleaning.rules import Cleaning, Rules, apply_rules
 from nsmm_jax.data.markets import DAY, FUTURES, FX, NANOSECONDS, Market, exchange_time, nanoseconds
-from nsmm_jax.data.options import FileOptions
+from nsmm_jax.data.markets.inference import market_of
+from nsmm_jax.data.markets.sessions import in_session
 from nsmm_jax.data.quotes import best_quotes, match_quotes
-from nsmm_jax.data.sessions import in_session
-from nsmm_jax.data.sources import Paths, describe_paths
+from nsmm_jax.data.readers.files import read_files
+from nsmm_jax.data.readers.options import FileOptions
+from nsmm_jax.data.readers.sources import Paths, describe_paths
 from nsmm_jax.runtime.errors import InputError
 
 

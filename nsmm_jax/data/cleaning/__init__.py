@@ -1,0 +1,1 @@
+"""Which trades are fit to model, and the account of the rest."""

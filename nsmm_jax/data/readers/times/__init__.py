@@ -1,0 +1,1 @@
+"""Dates and times, however they are written, to nanoseconds."""
