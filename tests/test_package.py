@@ -6,9 +6,11 @@ from pathlib import Path
 import nsmm_jax
 
 LAYERS = [
-    *("runtime", "data", "models", "lattice", "inference", "measures"),
-    *("experiments", "volatility", "decomposition", "report", "cli"),
+    *("runtime", "data", "models", "lattice", "posterior", "intraday", "fitting", "samplers", "storage"),
+    *("measures", "experiments", "volatility", "decomposition", "report", "cli"),
 ]
+# A fit's own methods save it and hand it to ArviZ. They import those layers when called.
+REACHES_UP = {"fitting/result.py": {"samplers", "storage"}}
 ROOT = Path(nsmm_jax.__file__).parent
 
 
@@ -24,7 +26,8 @@ def test_imports_run_one_way():
     for rank, layer in enumerate(LAYERS):
         for path in (ROOT / layer).rglob("*.py"):
             used = {name.split(".")[1] for name in imports(path) if name.startswith("nsmm_jax.")}
-            assert not used & set(LAYERS[rank + 1 :]), path
+            allowed = REACHES_UP.get(path.relative_to(ROOT).as_posix(), set())
+            assert used & set(LAYERS[rank + 1 :]) <= allowed, path
 
 
 def test_data_needs_no_jax_and_the_lattice_knows_no_model():

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import nsmm_jax as nj
-from nsmm_jax.models.bidask import REMOTE
+from nsmm_jax.models.bidask.model import REMOTE
 
 PENNIES = {"days": 2, "trades_per_day": 1500, "price": 30.0, "tick": 0.01}
 SIXTEENTHS = {"days": 2, "trades_per_day": 1500}

@@ -4,10 +4,10 @@ import numpy as np
 from common import seconds
 
 import nsmm_jax as nj
-from nsmm_jax.inference.problem import Problem
 from nsmm_jax.lattice.convolution import GROUP
 from nsmm_jax.lattice.pieces import NODES
 from nsmm_jax.lattice.window import CHUNK, cells_wanted
+from nsmm_jax.posterior.problem import Problem
 from nsmm_jax.runtime.precision import float64
 
 SIDE = 3000

@@ -7,7 +7,7 @@ from pathlib import Path
 from panel_tapes import write_tapes
 
 import nsmm_jax as nj
-from nsmm_jax.experiments.panel_differences import differences
+from nsmm_jax.experiments.panel.differences import differences
 
 pairs = int(sys.argv[1]) if sys.argv[1:] else 200
 with tempfile.TemporaryDirectory() as scratch:

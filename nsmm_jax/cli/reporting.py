@@ -25,8 +25,8 @@ def figure_path(text: str) -> str:
 def check_outputs(args: argparse.Namespace, *paths: str | None) -> None:
     """Before the work, so that a mistyped folder costs nothing and no input is overwritten."""
     from nsmm_jax.data.readers.sources import find_sources
-    from nsmm_jax.inference.storage import writable
     from nsmm_jax.runtime.errors import InputError
+    from nsmm_jax.storage.files import writable
 
     for path in filter(None, paths):
         file = writable(path)

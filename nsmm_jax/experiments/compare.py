@@ -8,10 +8,10 @@ import pandas as pd
 
 from nsmm_jax.data import Market, Tape, prepare
 from nsmm_jax.experiments.held_out import log_scores, split
-from nsmm_jax.inference.fit import Settings, fit_tape
-from nsmm_jax.inference.solve import TOLERANCE
+from nsmm_jax.fitting.fit import Settings, fit_tape
 from nsmm_jax.measures.classical import classical_estimates, quote_measures
 from nsmm_jax.models import MODELS
+from nsmm_jax.posterior.solve import TOLERANCE
 from nsmm_jax.runtime.errors import InputError, require_seed
 from nsmm_jax.runtime.progress import progress
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from nsmm_jax.data import Tape
 from nsmm_jax.data.stretches import tape_rows
-from nsmm_jax.inference.problem import Problem
-from nsmm_jax.inference.result import Fit
+from nsmm_jax.fitting.result import Fit
 from nsmm_jax.lattice.extrapolation import guarded_limit
 from nsmm_jax.lattice.passes import named
+from nsmm_jax.posterior.problem import Problem
 from nsmm_jax.runtime.precision import float64
 
 TRAINING_SHARE = 2 / 3

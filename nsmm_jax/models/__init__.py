@@ -1,7 +1,7 @@
 """Laws for the value and for prices: densities and samplers in pure JAX."""
 
 from nsmm_jax.models.base import Model
-from nsmm_jax.models.bidask import BidAsk
+from nsmm_jax.models.bidask.model import BidAsk
 from nsmm_jax.models.nsmm import NSMM
 from nsmm_jax.runtime.errors import InputError
 

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from nsmm_jax.experiments.checks import Checks
+from nsmm_jax.experiments.checks.predictive import Checks
 from nsmm_jax.report.style import Plot
 
 BINS = 20

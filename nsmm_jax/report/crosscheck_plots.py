@@ -4,11 +4,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from nsmm_jax.experiments.crosscheck_comparison import Comparison
-from nsmm_jax.experiments.crosscheck_result import CrossCheck
-from nsmm_jax.inference.arviz_adapter import diagnostic_figure
+from nsmm_jax.experiments.crosscheck.comparison import Comparison
+from nsmm_jax.experiments.crosscheck.result import CrossCheck
 from nsmm_jax.report.labels import label
 from nsmm_jax.report.style import BAND, BLUE, GREY, ORANGE, Plot
+from nsmm_jax.samplers.arviz_adapter import diagnostic_figure
 
 MOST_COLUMNS = 5
 

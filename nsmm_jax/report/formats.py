@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from nsmm_jax.experiments.panel_frame import spreadsheet_csv
+from nsmm_jax.experiments.panel.frame import spreadsheet_csv
 from nsmm_jax.report.labels import GREEK
 from nsmm_jax.runtime.display import Result, as_notebook_html
 

@@ -10,15 +10,15 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from nsmm_jax.data import describe_cleaning
-from nsmm_jax.experiments.checks import check_model
-from nsmm_jax.inference.result import Fit
-from nsmm_jax.inference.storage import PathLike, writable, write_whole
+from nsmm_jax.experiments.checks.predictive import check_model
+from nsmm_jax.fitting.result import Fit
 from nsmm_jax.report import plots
 from nsmm_jax.report.comparison import Comparison
 from nsmm_jax.report.panel_tables import PanelTables
 from nsmm_jax.report.style import png
 from nsmm_jax.runtime.display import Result, html_table
 from nsmm_jax.runtime.errors import InputError
+from nsmm_jax.storage.files import PathLike, writable, write_whole
 
 DPI = 150
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from nsmm_jax.experiments.panel_frame import fitted_by_symbol, standard_errors
+from nsmm_jax.experiments.panel.frame import fitted_by_symbol, standard_errors
 from nsmm_jax.report.style import BAND, BLUE, canvas, legend, name_axis
 from nsmm_jax.runtime.errors import InputError
 

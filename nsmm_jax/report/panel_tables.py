@@ -8,12 +8,12 @@ from typing import Any
 import pandas as pd
 
 from nsmm_jax.data.frames import some
-from nsmm_jax.experiments.panel_differences import differences
-from nsmm_jax.experiments.panel_frame import fitted_by_symbol
-from nsmm_jax.inference.storage import PathLike, write_whole
+from nsmm_jax.experiments.panel.differences import differences
+from nsmm_jax.experiments.panel.frame import fitted_by_symbol
 from nsmm_jax.report import paper
 from nsmm_jax.report.formats import Table
 from nsmm_jax.runtime.display import Result
+from nsmm_jax.storage.files import PathLike, write_whole
 
 MOST_SHOWN = 40  # rows of a panel whose every table is displayed
 OVERVIEW = ("symbol", "period", "model", "trades", "sigma", "rho", "psi", "spread")

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from nsmm_jax.experiments.panel_frame import family, standard_errors
+from nsmm_jax.experiments.panel.frame import family, standard_errors
 from nsmm_jax.report.formats import Bold, Table
 from nsmm_jax.report.labels import ANNUAL, label
 

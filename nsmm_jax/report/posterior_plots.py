@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy.ndimage import gaussian_filter
 
-from nsmm_jax.inference.result import Fit
+from nsmm_jax.fitting.result import Fit
 from nsmm_jax.report.style import BAND, BLUE, WIDTH, canvas, legend, name_axis
 from nsmm_jax.runtime.errors import InputError
 

@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from nsmm_jax.experiments.calibration import Calibration
-from nsmm_jax.experiments.study_result import Study
+from nsmm_jax.experiments.study.calibration import Calibration
+from nsmm_jax.experiments.study.result import Study
 from nsmm_jax.report.labels import label
 from nsmm_jax.report.style import BLUE, ORANGE, Plot, canvas
 from nsmm_jax.runtime.errors import InputError, require_count

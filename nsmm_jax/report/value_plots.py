@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from nsmm_jax.inference.result import Fit
+from nsmm_jax.fitting.result import Fit
 from nsmm_jax.report.style import BAND, BLUE, GREY, ORANGE, canvas, legend
 from nsmm_jax.runtime.errors import InputError, require_choice, require_count
 

@@ -3,19 +3,24 @@
 from nsmm_jax.volatility.analysis import Analysis, analyse
 from nsmm_jax.volatility.comparison import Comparison, compare
 from nsmm_jax.volatility.description import FirstLook, first_look
-from nsmm_jax.volatility.filtering import Filtered, particle_filter
 from nsmm_jax.volatility.fitted import FittedModel
-from nsmm_jax.volatility.garch import GarchFit, fit_garch
-from nsmm_jax.volatility.garch_batch import GarchBatch, fit_garch_batch
-from nsmm_jax.volatility.iterated import iterated_filter
-from nsmm_jax.volatility.leverage import LEVERAGE, leverage_filter, leverage_log_likelihood, simulate_leverage
-from nsmm_jax.volatility.leverage_fit import LeverageFit, fit_leverage
-from nsmm_jax.volatility.mcmc import FilterCheck, crosscheck_filter
-from nsmm_jax.volatility.noise import Noise
+from nsmm_jax.volatility.garch.batch import GarchBatch, fit_garch_batch
+from nsmm_jax.volatility.garch.fit import GarchFit, fit_garch
+from nsmm_jax.volatility.leverage.fit import LeverageFit, fit_leverage
+from nsmm_jax.volatility.leverage.mcmc import FilterCheck, crosscheck_filter
+from nsmm_jax.volatility.leverage.model import (
+    LEVERAGE,
+    leverage_filter,
+    leverage_log_likelihood,
+    simulate_leverage,
+)
+from nsmm_jax.volatility.particles.filtering import Filtered, particle_filter
+from nsmm_jax.volatility.particles.iterated import iterated_filter
+from nsmm_jax.volatility.particles.noise import Noise
+from nsmm_jax.volatility.particles.search_result import Search
+from nsmm_jax.volatility.particles.searches import global_search, local_search
+from nsmm_jax.volatility.particles.state_space import StateSpaceModel
 from nsmm_jax.volatility.returns import log_returns
-from nsmm_jax.volatility.search_result import Search
-from nsmm_jax.volatility.searches import global_search, local_search
-from nsmm_jax.volatility.state_space import StateSpaceModel
 
 __all__ = [
     "LEVERAGE",

@@ -11,7 +11,7 @@ from nsmm_jax.runtime.errors import require_count
 from nsmm_jax.volatility.comparison import Comparison, compare
 from nsmm_jax.volatility.description import FirstLook, first_look
 from nsmm_jax.volatility.fitted import LONGEST_HORIZON, FittedModel
-from nsmm_jax.volatility.leverage_fit import TITLES, LeverageFit
+from nsmm_jax.volatility.leverage.fit import TITLES, LeverageFit
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -11,8 +11,8 @@ from nsmm_jax.runtime.display import Result
 from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.threads import map_in_threads
 from nsmm_jax.volatility.fitted import FittedModel
-from nsmm_jax.volatility.garch import GarchModel
-from nsmm_jax.volatility.leverage_fit import TITLES, fit_cases
+from nsmm_jax.volatility.garch.fit import GarchModel
+from nsmm_jax.volatility.leverage.fit import TITLES, fit_cases
 from nsmm_jax.volatility.returns import FEWEST_TO_FIT, Returns, checked
 
 GARCH_MODELS = [

@@ -7,8 +7,8 @@ import pytest
 import nsmm_jax as nj
 from nsmm_jax.cli import main
 from nsmm_jax.data import prepare
-from nsmm_jax.experiments.checks import check_model
-from nsmm_jax.experiments.checks_cleaning import cleaning_sensitivity
+from nsmm_jax.experiments.checks.cleaning import cleaning_sensitivity
+from nsmm_jax.experiments.checks.predictive import check_model
 from nsmm_jax.experiments.compare import compare
 from nsmm_jax.experiments.held_out import log_scores, split
 from nsmm_jax.report.check_plots import plot_checks

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import nsmm_jax as nj
-from nsmm_jax.experiments.crosscheck_controls import CONTROLS
-from nsmm_jax.experiments.crosscheck_result import CrossCheck
-from nsmm_jax.inference.arviz_adapter import arviz
-from nsmm_jax.inference.path_sampler_chains import Chains
+from nsmm_jax.experiments.crosscheck.controls import CONTROLS
+from nsmm_jax.experiments.crosscheck.result import CrossCheck
 from nsmm_jax.runtime.precision import float64
+from nsmm_jax.samplers.arviz_adapter import arviz
+from nsmm_jax.samplers.path.chains import Chains
 from tests.windows import OPTIONS, SIZE, TAPE, WINDOW, checked
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import nsmm_jax as nj
 from nsmm_jax import cli
-from nsmm_jax.experiments.panel_job import Job
+from nsmm_jax.experiments.panel.job import Job
 
 QUICK = {"model": "nsmm", "clustering": "frequencies", "tolerance": 0.5}
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nsmm_jax import InputError
-from nsmm_jax.experiments.panel_inputs import Inputs, symbol_in_name
-from nsmm_jax.experiments.panel_periods import Periods
+from nsmm_jax.experiments.panel.inputs import Inputs, symbol_in_name
+from nsmm_jax.experiments.panel.periods import Periods
 
 
 def tape(*times, **columns):

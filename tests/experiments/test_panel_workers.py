@@ -5,13 +5,13 @@ from contextlib import ExitStack
 
 from threadpoolctl import threadpool_info
 
-from nsmm_jax.experiments import panel_workers
-from nsmm_jax.experiments.panel_blas import one_blas_thread
-from nsmm_jax.experiments.panel_workers import run_jobs
+from nsmm_jax.experiments.panel import workers as panel_workers
+from nsmm_jax.experiments.panel.blas import one_blas_thread
+from nsmm_jax.experiments.panel.workers import run_jobs
 
 SCRIPT = """
 import os, pathlib
-from nsmm_jax.experiments.panel_workers import run_jobs
+from nsmm_jax.experiments.panel.workers import run_jobs
 
 print("started")
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from nsmm_jax.data import prepare
-from nsmm_jax.models.bidask import BidAsk
-from nsmm_jax.models.bidask_history import History, blank_history, histories, traced_histories
+from nsmm_jax.models.bidask.history import History, blank_history, histories, traced_histories
+from nsmm_jax.models.bidask.model import BidAsk
 
 MODEL = BidAsk.for_tick(0.01)
 YEAR = 252 * 23_400

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nsmm_jax as nj
-from nsmm_jax.experiments.panel_frame import panel_frame, spreadsheet_csv
+from nsmm_jax.experiments.panel.frame import panel_frame, spreadsheet_csv
 from nsmm_jax.report.formats import latex
 
 ODD = r"=A&B_$x$ <script>\input{y}|%#^~[*"

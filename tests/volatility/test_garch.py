@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from nsmm_jax import InputError, volatility
-from nsmm_jax.volatility.garch_likelihood import Orders, by_day
+from nsmm_jax.volatility.garch.likelihood import Orders, by_day
 
 
 def plain_garch(y, mu, omega, alpha, gamma, beta, nu=None):

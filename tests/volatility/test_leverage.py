@@ -4,7 +4,7 @@ import pytest
 from scipy import optimize, stats
 
 from nsmm_jax import InputError, volatility
-from nsmm_jax.volatility.quadrature import Rule, predict
+from nsmm_jax.volatility.leverage.quadrature import Rule, predict
 
 
 def dense_log_likelihood(y, sigma_nu, mu_h, phi, sigma_eta, g_0, h_0):

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 from nsmm_jax import InputError, volatility
-from nsmm_jax.volatility import noise
-from nsmm_jax.volatility.particles import systematic_resample
+from nsmm_jax.volatility.particles import noise
+from nsmm_jax.volatility.particles.bootstrap import systematic_resample
 
 AR = volatility.StateSpaceModel(
     initial=lambda params, noise: {"x": jax.random.normal(noise.key, noise.normals.shape[1:])},

@@ -24,9 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Result:
     from nsmm_jax.cli.printout import Printout
     from nsmm_jax.data import Rules, read_trades
-    from nsmm_jax.experiments.checks import check_model
-    from nsmm_jax.experiments.checks_cleaning import cleaning_sensitivity
-    from nsmm_jax.inference.fit import fit
+    from nsmm_jax.experiments.checks.cleaning import cleaning_sensitivity
+    from nsmm_jax.experiments.checks.predictive import check_model
+    from nsmm_jax.fitting.fit import fit
 
     check_outputs(args, args.figure)
     trades, tables = read(args, "trades"), {}

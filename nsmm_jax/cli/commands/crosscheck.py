@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Result:
     from nsmm_jax.cli.printout import Printout
-    from nsmm_jax.experiments.crosscheck import crosscheck, mcmc
+    from nsmm_jax.experiments.crosscheck.run import crosscheck, mcmc
     from nsmm_jax.runtime.errors import InputError
 
     if args.mcmc_only and (unused := given(args, (*CHECKING, "values", "figure"))):

@@ -19,8 +19,8 @@ def run(args: argparse.Namespace) -> Result:
     import pandas as pd
 
     from nsmm_jax.cli.printout import Printout
-    from nsmm_jax.inference.clustering import clustering_measures
-    from nsmm_jax.inference.fit import fit
+    from nsmm_jax.fitting.clustering import clustering_measures
+    from nsmm_jax.fitting.fit import fit
     from nsmm_jax.models.simulation import simulate
 
     trades = simulate(**design_options(args))

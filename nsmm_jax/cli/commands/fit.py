@@ -26,8 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Result:
     from nsmm_jax.cli.printout import Printout
-    from nsmm_jax.inference.fit import fit
-    from nsmm_jax.inference.tables import SIZE_BUCKETS
+    from nsmm_jax.fitting.fit import fit
+    from nsmm_jax.fitting.tables import SIZE_BUCKETS
 
     check_outputs(args, args.save, args.report, args.values, args.running)
     trades = read(args, "trades")

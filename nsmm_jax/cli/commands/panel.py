@@ -57,7 +57,7 @@ def period(text: str) -> str | dict[str, list[str]]:
 
 
 def run(args: argparse.Namespace) -> Result:
-    from nsmm_jax.experiments.panel import fit_panel
+    from nsmm_jax.experiments.panel.run import fit_panel
     from nsmm_jax.report.panel_tables import PanelTables
 
     if (args.before is None) != (args.after is None):
@@ -79,7 +79,7 @@ def run(args: argparse.Namespace) -> Result:
 
 def write_tables(tables: PanelTables, out: Path) -> None:
     """An earlier run with more symbols or periods must not leave its tables among these."""
-    from nsmm_jax.experiments.panel_inputs import TABLES
+    from nsmm_jax.experiments.panel.inputs import TABLES
 
     for file in {*(out / TABLES).glob("*")} - {*tables.write(out / TABLES)}:
         if re.fullmatch(r"(table_\d+|differences)\.(csv|md|tex)", file.name):

@@ -50,9 +50,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Result:
-    from nsmm_jax.experiments.calibration import Calibration, calibrate
-    from nsmm_jax.experiments.study import study
-    from nsmm_jax.inference.storage import writable
+    from nsmm_jax.experiments.study.calibration import Calibration, calibrate
+    from nsmm_jax.experiments.study.run import study
+    from nsmm_jax.storage.files import writable
 
     for path in filter(None, (args.estimates, args.figure)):
         writable(path)

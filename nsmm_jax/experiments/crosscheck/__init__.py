@@ -1,0 +1,1 @@
+"""The filter's posterior against MCMC's, on a short window."""

@@ -1,0 +1,1 @@
+"""Many files and symbols, fitted side by side."""

@@ -1,0 +1,156 @@
+"""Fit many files, symbols and periods, on this machine or any executor, and resume if stopped."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nsmm_jax.data.readers.sources import Paths
+from nsmm_jax.experiments.panel.frame import panel_frame, spreadsheet_csv
+from nsmm_jax.experiments.panel.inputs import JOBS, TABLE, Cell, Inputs, describe_error, stem
+from nsmm_jax.experiments.panel.job import FIT_DEFAULTS, Job, Row, job_key
+from nsmm_jax.experiments.panel.periods import Periods, trading_dates
+from nsmm_jax.experiments.panel.workers import ATTEMPTS, run_jobs
+from nsmm_jax.fitting.result import Fit
+from nsmm_jax.fitting.tables import SIZE_BUCKETS
+from nsmm_jax.runtime.errors import InputError, require_count
+from nsmm_jax.runtime.progress import progress_bar
+from nsmm_jax.storage.files import PathLike, write_whole
+
+
+def fit_panel(
+    paths: Paths | pd.DataFrame,
+    out: PathLike | None = None,
+    model: str = "auto",
+    executor: Executor | None = None,
+    *,
+    period: str | Mapping[str, tuple[Any, Any]] | None = None,
+    symbols: Sequence[str] | None = None,
+    names: str | None = None,
+    workers: int | None = None,
+    buckets: Sequence[float] = SIZE_BUCKETS,
+    save_fits: bool = False,
+    **options: Any,
+) -> pd.DataFrame:
+    """A row for each file and symbol, with its estimates, or its `error` if it could not be fitted.
+
+    Args:
+        paths: A folder, a glob or a list of them; or a DataFrame of trades with a `symbol` column.
+        out: A folder that keeps each result as it finishes. A later run fits only what it lacks.
+        model: As for `fit`.
+        executor: Where to fit, such as a Dask client's `get_executor()`. By default, the local cores.
+        period: "day", "week", "month", "quarter", "year", or `{name: (first day, last day)}`. There is
+            then a row for each symbol and period, from all the files that have trades of it.
+        symbols: Fit only these.
+        names: How the files' names give symbols or periods, such as "{symbol}_{period}".
+        workers: How many local processes to start, or how many jobs `executor` runs at once.
+        buckets: Upper limits of the trade sizes for which spreads are reported.
+        save_fits: Also save each whole fit under `out`, where the column `fit` points.
+        options: Any other keyword of `fit` or of `read_trades`.
+    """
+    if workers is not None:
+        require_count("workers", workers, 1, 100_000)
+    if executor is not None and not isinstance(executor, Executor):
+        raise InputError("executor must be a concurrent.futures.Executor. For Dask, client.get_executor().")
+    if save_fits and out is None:
+        raise InputError("save_fits needs a folder to save them in. Give out.")
+    symbols = options.pop("symbol", symbols)
+    fitting = {name: options.pop(name) for name in options.keys() & FIT_DEFAULTS.keys()}
+    job = Job(fitting | {"model": model}, tuple(buckets), save_fits)
+    periods = None if period is None else Periods(period)
+    inputs = Inputs(periods, [symbols] if isinstance(symbols, str) else symbols, names, options)
+    settings, store = job.settings(), Store(out, save_fits)
+    rows: list[Row] = []
+    counts: Counter[str] = Counter()
+
+    def unfinished() -> Iterator[tuple[tuple[Row, str], pd.DataFrame]]:
+        for cell in inputs.cells(paths, store.folder):
+            rows.append(row := _labels(cell))
+            if cell.trades is not None:
+                key = job_key(cell.trades, settings)
+                if (kept := store.get(key)) is None:
+                    yield (row, key), cell.trades
+                    continue
+                row |= kept
+                counts["reused"] += 1
+            bar.update()
+
+    with progress_bar("Panel", None) as bar, closing(run_jobs(job, unfinished(), executor, workers)) as done:
+        for (row, key), outcome in done:
+            if isinstance(outcome, BaseException):
+                row["error"] = f"No worker could finish it, in {ATTEMPTS} attempts. {describe_error(outcome)}"
+            else:
+                row |= store.put(key, *outcome)
+            counts["fitted"] += row["error"] is None
+            bar.update()
+    if not rows:
+        raise InputError("There are no trades, or none of those symbols. Check their spelling and case.")
+    for symbol in sorted({*(inputs.symbols or ())} - {row["symbol"] for row in rows}):
+        rows.append(_labels(Cell("", symbol, error=f"No file has trades of {symbol}.")))
+    _name_periods(rows)
+    panel = panel_frame(rows)
+    panel.attrs = {"fitted": counts["fitted"], "reused": counts["reused"]}
+    if store.folder is not None:
+        write_whole(store.folder / TABLE, spreadsheet_csv(panel, index=False))
+    return panel
+
+
+class Store:
+    """A small file for each finished job. Failures are not kept, so a later run retries them."""
+
+    def __init__(self, out: PathLike | None, with_fits: bool) -> None:
+        self.folder, self.jobs, self.with_fits = None, None, with_fits
+        if out is not None:
+            self.folder = Path(out).expanduser().resolve()
+            self.jobs = self.folder / JOBS
+            try:
+                self.jobs.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise InputError(f"{out} cannot hold a panel's results ({error}). Name a folder.") from error
+
+    def get(self, key: str) -> Row | None:
+        if self.jobs is None or (self.with_fits and not (self.jobs / f"{key}.nc").is_file()):
+            return None
+        try:
+            record = json.loads((self.jobs / f"{key}.json").read_bytes())
+            return record["row"] | self._fit_column(key) if record["key"] == key else None
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    def put(self, key: str, row: Row, fit: Fit | None) -> Row:
+        if self.jobs is None or "error" in row:
+            return row
+        if fit is not None:
+            fit.save(self.jobs / f"{key}.nc")
+        write_whole(self.jobs / f"{key}.json", json.dumps({"key": key, "row": row}, default=np.generic.item))
+        return row | self._fit_column(key)
+
+    def _fit_column(self, key: str) -> Row:
+        return {"fit": str(self.jobs / f"{key}.nc")} if self.jobs and self.with_fits else {}
+
+
+def _labels(cell: Cell) -> Row:
+    row: Row = {"file": cell.file, "symbol": cell.symbol, "period": cell.period, "error": cell.error}
+    if cell.trades is not None:
+        first, last = trading_dates(cell.trades.iloc[[0, -1]])
+        row |= {"first": str(first), "last": str(last), "trades": len(cell.trades)}
+    return row
+
+
+def _name_periods(rows: list[Row]) -> None:
+    """By their dates. Where two of a symbol's would be alike, by their files' names, or else paths."""
+    for row in rows:
+        if row["period"] is None and "first" in row:
+            first, last = row["first"], row["last"]
+            row["period"] = first if first == last else f"{first} to {last.removeprefix(first[:5])}"
+    for rename in (lambda file: stem(Path(file)), str):
+        counts = Counter((row["symbol"], row["period"]) for row in rows if row["period"])
+        for row in rows:
+            if counts[row["symbol"], row["period"]] > 1:
+                row["period"] = rename(row["file"])

@@ -1,0 +1,194 @@
+"""What `fit` returns."""
+
+import functools
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nsmm_jax.data import Tape
+from nsmm_jax.fitting.clustering import Clustering
+from nsmm_jax.fitting.live import LiveFilter
+from nsmm_jax.fitting.running import running_estimates
+from nsmm_jax.fitting.tables import SIZE_BUCKETS, fractions_table, spreads_table, summary_table
+from nsmm_jax.fitting.values import Paths
+from nsmm_jax.lattice.passes import named
+from nsmm_jax.models.base import Model, Trades
+from nsmm_jax.posterior.posterior import Posterior
+from nsmm_jax.posterior.solve import TOLERANCE
+from nsmm_jax.posterior.space import Space
+from nsmm_jax.runtime.display import Result
+from nsmm_jax.runtime.errors import InputError, require_count
+from nsmm_jax.runtime.precision import float64
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Result):
+    """A model fitted to a tape. Prices and spreads are in the tape's currency, and rates are annual."""
+
+    tape: Tape
+    space: Space
+    clustering: Clustering
+    posterior: Posterior
+    join_days: bool
+    remarks: tuple[str, ...] = ()  # such as why this model was chosen
+    tolerance: float = TOLERANCE
+
+    @property
+    def model(self) -> Model:
+        return self.space.model
+
+    @property
+    def tick(self) -> float:
+        return self.tape.tick
+
+    @property
+    def params(self) -> dict[str, float]:
+        """Every parameter, at its posterior mean or its fixed value."""
+        return self.space.fixed | dict(zip(self.space.names, self.posterior.mean.tolist(), strict=True))
+
+    @property
+    def log_evidence(self) -> float:
+        """log P(prices | model), given the clustering weights and each day's first trade."""
+        return self.posterior.log_evidence
+
+    @property
+    def log_likelihood(self) -> float:
+        """At the posterior's centre."""
+        return float(named(self.posterior.binned).log_likelihood.sum())
+
+    @functools.cached_property
+    def covariates(self) -> Trades:
+        """The tape as the model reads it, in ticks and years."""
+        return self.model.covariates(self.tape)
+
+    def summary(self, level: float = 0.9) -> pd.DataFrame:
+        """A row for each estimate: its mean, sd, an error that allows for serial dependence, and quantiles.
+
+        `spread` is the mean over trades of E[2 |price − value|] given the trades up to each.
+        `spread_plugin` is the paper's 2 |price − E[value]|, which is too low.
+        """
+        return summary_table(self.space, self.posterior, self.clustering, self.tick, level)
+
+    def marginal(self, name: str) -> pd.Series:
+        """A free parameter's posterior density, indexed by its value."""
+        if name not in self.space.names:
+            raise InputError(
+                f"{name!r} has no posterior. The free parameters are {', '.join(self.space.names)}."
+            )
+        values, density = self.posterior.marginals[self.space.names.index(name)]
+        return pd.Series(density, pd.Index(values, name=name), name="density")
+
+    def draws(self, count: int = 4000, seed: int = 0) -> pd.DataFrame:
+        """Joint posterior draws of the free parameters, from a pool of 4,000: beyond that they repeat."""
+        require_count("count", count, 1, 10_000_000)
+        pool = self.posterior.draws
+        rows = np.random.default_rng(seed).choice(len(pool), count, replace=count > len(pool))
+        return pd.DataFrame(pool[rows], columns=list(self.space.names))
+
+    def values(self) -> pd.DataFrame:
+        """A row for each trade, in time order, under the labels that the trades had.
+
+        `filtered` is the value's mean given the trades so far, and `smoothed` given the whole day.
+        Both, and the spreads, are averaged over the posterior of the parameters from the whole tape.
+        """
+        return self._values.copy()
+
+    @float64
+    def distribution(self, at: int | Sequence[int]) -> pd.DataFrame:
+        """The value's whole filtered law at these positions in `values()`: a row for each lattice cell."""
+        trades, size = np.atleast_1d(at), len(self.tape)
+        if not len(trades) or trades.dtype.kind not in "iu" or np.any((trades < -size) | (trades >= size)):
+            raise InputError(f"Give positions of trades, as whole numbers from 0 to {size - 1:,}.")
+        return self._paths.distributions(np.unique(trades % size).tolist())
+
+    @float64
+    def running(self) -> pd.DataFrame:
+        """Each free parameter's mean and sd after some of the trades, indexed by how many had arrived.
+
+        The clustering weights are those of the whole tape.
+        """
+        table = running_estimates(self.space, self.covariates, self.posterior)
+        table.insert(0, "time", self.tape.frame["time"].array[table.index - 1])
+        return table
+
+    def spreads(self, buckets: Sequence[float] = SIZE_BUCKETS) -> pd.DataFrame:
+        """Share-weighted spreads by trade size; `buckets` are the upper limits.
+
+        Trades without a size are left out. If none has one, the only row weighs all trades equally.
+        """
+        return spreads_table(self._values, buckets)
+
+    @float64
+    def fractions(self) -> pd.DataFrame:
+        """The relative frequency of each fractional part of the price."""
+        return fractions_table(
+            self.model.hierarchy, self.tick, self.covariates["grid_price"], self.clustering
+        )
+
+    @float64
+    def live(self) -> LiveFilter:
+        """A filter that goes on from the last trade."""
+        return LiveFilter(self.tape, self.covariates, self.space, self.posterior, self.join_days)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one NetCDF file, trades included, that `load` opens in this release and every later one."""
+        from nsmm_jax.storage.netcdf import save
+
+        save(self, path)
+
+    @functools.cached_property
+    @float64
+    def _paths(self) -> Paths:
+        return Paths(self.tape, self.covariates, self.space, self.posterior)
+
+    @functools.cached_property
+    @float64
+    def _values(self) -> pd.DataFrame:
+        return self._paths.values()
+
+    def headline(self) -> str:
+        first, last = (f"{time:%Y-%m-%d}" for time in self.tape.frame["time"].iloc[[0, -1]])
+        days = f"on {first}" if first == last else f"from {first} to {last}"
+        return f"Model {self.model.name} on {len(self.tape):,} trades {days}, with a tick of {self.tick:g}"
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        summary = self.summary()
+        return {"summary": summary.assign(unit=pd.Series(summary.attrs["units"]))}
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "model": self.model.name,
+            "trades": len(self.tape),
+            "days": int(self.tape.day[-1]) + 1,
+            "tick": self.tick,
+            "market": self.tape.market.name,
+            "clustering_method": self.clustering.method,
+            "log_likelihood": self.log_likelihood,
+            "log_evidence": self.log_evidence,
+            "accuracy": self.posterior.accuracy._asdict(),
+        }
+
+    def notes(self) -> list[str]:
+        accuracy = self.posterior.accuracy
+        notes = [
+            *self.remarks,
+            *self.tape.notes,
+            "Rates are fractions (0.32 is 32%). Spreads are full, not half. "
+            "robust_sd allows for serial dependence.",
+            f"Log evidence {self.log_evidence:,.1f}. Numerical error about {accuracy.error:.2g} posterior "
+            f"sd, with cells of {accuracy.cell:g} ticks and {accuracy.nodes} parameter nodes.",
+        ]
+        if self.clustering.method == "likelihood":
+            notes.append(
+                "Clustering is estimated from the likelihood, not from the frequencies of price classes."
+            )
+        if accuracy.lost_trades:
+            notes.append(
+                f"The model gives {accuracy.lost_trades:,} of the trades a probability below 1e-300, "
+                "where the filter stops counting. It does not describe this tape's jumps or bad prints."
+            )
+        return notes

@@ -1,0 +1,1 @@
+"""Trades at the bid or the ask, in bursts."""

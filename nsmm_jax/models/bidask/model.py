@@ -1,0 +1,204 @@
+"""A model of today's markets: trades at the bid or the ask, in bursts.
+
+The value X is a lognormal martingale on the clock of `clock`. The hidden regime is the side
+of the latest order. A trade is one of four kinds.
+
+- A new order. A buy prints at ceil(X + C) and a sell at floor(X − C), sometimes on a grid of round
+  prices. The markup C is Gamma(2), and grows with the size of recent price changes. After a pause the
+  side is a fair coin; sooner, it tends to persist.
+- The last order continuing, at its price or further into the book. This says nothing about X, which
+  is why a long sweep counts as a cost and not as news.
+- A midpoint print, known by its half tick, which is close to X.
+- A bad print, anywhere.
+
+Two restrictions identify the spread: no new order trades inside the quotes, and the side is forgotten
+after a pause. Without them the likelihood rises, but X follows one side of the market, not its middle.
+"""
+
+import functools
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.nn import sigmoid
+from jax.scipy.special import logit
+from numpyro.distributions import Beta, LogNormal, Normal
+
+from nsmm_jax.data import Tape
+from nsmm_jax.models.base import Model, Parameter, Params, Trades
+from nsmm_jax.models.bidask import clock, laws
+from nsmm_jax.models.bidask.history import History, blank_history, histories, traced_histories
+from nsmm_jax.models.bidask.sampler import sample_prices
+from nsmm_jax.models.nsmm import NSMM
+from nsmm_jax.models.value import Move, geometric_brownian
+
+SAME = np.eye(2)[..., None]  # [old regime, new regime, 1]
+SIDE = np.array([[1.0], [-1.0]])  # [regime, 1]
+PAUSE = 4.0  # typical gaps after which the side is forgotten
+QUIET_ACTIVITY = 0.1
+REMOTE = 15.0  # typical price changes
+JUMP_DENSITY = 5e-5  # per unit of log price: one trade in a million jumps, by up to 1%
+
+
+@dataclass(frozen=True)
+class BidAsk(Model):
+    """Regime 0 is a buy and regime 1 a sell."""
+
+    name = "bidask"
+    regimes = 2
+    widest_cell = 2.0**20
+    clustered = False
+    heavy_tailed = True
+
+    @staticmethod
+    @functools.cache
+    def parameters() -> dict[str, Parameter]:
+        def share(a: float, b: float, example: float, unit: str = "probability") -> Parameter:
+            return Parameter(unit, 0.0, 1.0, Beta(a, b, validate_args=False), example)
+
+        def positive(unit: str, median: float, log_sd: float, low: float = 0.0) -> Parameter:
+            return Parameter(unit, low, 1e6, LogNormal(np.log(median), log_sd, validate_args=False), median)
+
+        return {
+            "sigma": NSMM.parameters()["sigma"],
+            "clock_power": share(1.5, 2.0, 0.35, "power"),
+            "opening": positive("multiple", 10.0, 1.5),
+            "markup": positive("ticks", 0.8, 0.8, low=1e-9),
+            "continuation": share(2.0, 3.0, 0.25),
+            "burst_decay": positive("power", 0.4, 0.6),
+            "bounce": positive("odds ratio", 3.0, 1.0, low=1e-9),
+            "persistence": positive("power", 0.25, 1.0),
+            "walk": share(1.0, 4.0, 0.15),
+            "walk_growth": Parameter("power", -2.0, 2.0, Normal(0.1, 0.25, validate_args=False), 0.1),
+            "walk_ticks": positive("ticks", 0.5, 1.5, low=1e-9),
+            "round_share": share(1.0, 15.0, 0.04),
+            "bad_prints": share(1.0, 300.0, 0.001),
+        }
+
+    @property
+    def round_step(self) -> int:
+        """The grid of round quotes, in ticks: nickels on pennies, eighths on sixteenths."""
+        return self.hierarchy.steps[-1] if self.hierarchy.steps else 1
+
+    def covariates(self, tape: Tape, first: Trades | None = None) -> Trades:
+        trades = super().covariates(tape)
+        midpoint = np.abs(trades["price"] % 1 - 0.5) < 1e-6
+        whole = np.asarray(np.where(midpoint, np.ceil(trades["price"]), trades["grid_price"]))
+        first = first or blank_history(whole[0])._asdict() | {"opens": True}
+        start = History(*(first[field] for field in History._fields))
+        past = histories(start, whole, midpoint, np.append(first["opens"], tape.opens[1:]))
+        return trades | past._asdict() | {"midpoint": midpoint}
+
+    def with_prices(self, trades: Trades, price: Array) -> Trades:
+        whole = jnp.ceil(price)
+        past = traced_histories(whole, whole != price, trades["opens"])
+        return super().with_prices(trades, price) | past._asdict() | {"midpoint": whole != price}
+
+    def constants(self, trades: Trades) -> Params:
+        return clock.clock_constants(trades)
+
+    def start(self, trades: Trades) -> dict[str, float]:
+        steps = np.abs(trades["grid_price"] - trades["last"])[~trades["opens"] & ~trades["midpoint"]]
+        changes = (np.count_nonzero(steps) + 1) / (len(steps) + 2)
+        return {
+            "sigma": NSMM(self.hierarchy).start(trades)["sigma"],
+            "clock_power": 0.3,
+            "opening": 10.0,
+            "markup": 0.8,
+            "continuation": 0.5 * (1 - changes) ** 2,
+            "burst_decay": 0.45,
+            "bounce": 3.5,
+            "persistence": 0.7 * changes,
+            "walk": 0.6 * changes**2,
+            "walk_growth": 0.1,
+            "walk_ticks": float(np.expm1(trades["activity"].mean()) / 2 + 0.1),
+            "round_share": 0.02 * changes,
+            "bad_prints": 5e-4,
+        }
+
+    def tabulate(self, params: Params) -> Params:
+        return params | {
+            "years_per_share": clock.years_per_share(params),
+            "continuation_odds": logit(params["continuation"]),
+            "log_bounce": jnp.log(params["bounce"]),
+            "walk_odds": logit(params["walk"]),
+            "walk_decay": jnp.log1p(1 / params["walk_ticks"]),
+        }
+
+    def move(self, params: Params, trade: Trades) -> Move:
+        return geometric_brownian(0.0, params["sigma"], clock.business_years(params, trade))
+
+    def jump_density(self, params: Params, trade: Trades) -> Array:
+        return JUMP_DENSITY / trade["last"]
+
+    def odds(self, params: Params, trade: Trades) -> Trades:
+        """The chances that govern a trade, which are known before its price is."""
+        gap, opens = clock.log_gap(params, trade), trade["opens"]
+        eager = (
+            params["continuation_odds"] - params["burst_decay"] * gap - params["log_bounce"] * trade["moved"]
+        )
+        markup = params["markup"] * jnp.square(trade["activity"] + QUIET_ACTIVITY)
+        return {
+            "continues": jnp.where(opens, 0.0, sigmoid(eager)),
+            "flips": jnp.where(
+                opens, 0.5, sigmoid(params["persistence"] * jnp.minimum(gap - np.log(PAUSE), 0))
+            ),
+            "walks": sigmoid(params["walk_odds"] + params["walk_growth"] * gap),
+            "markup": markup,
+            "midpoint_reach": 0.5 + 2 * markup,
+        }
+
+    def noise_variance(self, params: Params, trade: Trades) -> Array:
+        """Generous in a burst, whose trades say little of the value and may run far from it."""
+        odds = self.odds(params, trade)
+        sweep = 20 * odds["continues"] * odds["walks"] * (1 + params["walk_ticks"])
+        return jnp.square(0.5 + 3 * odds["markup"] + sweep) / (1.05 - odds["continues"])
+
+    def annotate(self, params: Params, trade: Trades) -> Trades:
+        odds, midpoint = self.odds(params, trade), trade["midpoint"]
+        price = jnp.where(midpoint, trade["price"], trade["grid_price"])
+        step, good = price - trade["last"], 1 - params["bad_prints"]
+        continues = good * odds["continues"] * ~midpoint
+        new = good * ~midpoint - continues
+        bad = params["bad_prints"] * laws.bad_print_probability(jnp.abs(step), trade["last"])
+        walk = continues * laws.walk_probability(jnp.abs(step), odds["walks"], params["walk_decay"])
+        return {
+            "price": trade["price"],
+            "opens": trade["opens"],
+            "last": trade["last"],
+            "print": price,
+            # No parameter enters, so that the spread is smooth in all of them.
+            "remote": jnp.maximum(laws.BAD_PRINT_SCALE * price, REMOTE * jnp.exp(trade["activity"])),
+            "markup": odds["markup"],
+            "midpoint_reach": odds["midpoint_reach"],
+            "at_midpoint": good * midpoint,
+            "orders": new * (SAME + (1 - 2 * SAME) * odds["flips"]),
+            "on_round": params["round_share"] * (price % self.round_step == 0),
+            "stays": SAME * (bad + walk * (SIDE * step >= 0)),
+        }
+
+    def observation(self, params: Params, trade: Trades, value: Array, cell: Array | float) -> Array:
+        above = (trade["print"] - value)[:, None]
+        distance = jnp.abs(above)
+        markup = laws.Markup.over(trade["markup"], jnp.minimum(cell, 1.0))
+        beyond, plain, coarse = (markup.survival(distance - grid) for grid in (0, 1, self.round_step))
+        quote = (1 - params["round_share"]) * (plain - beyond) + trade["on_round"] * (coarse - beyond)
+        middle = trade["at_midpoint"] * laws.midpoint_probability(distance, trade["midpoint_reach"])
+        # Without this, the compiler works both out again for each pair of regimes, a number at a time.
+        quote, middle = lax.optimization_barrier((quote, middle))
+        # One broadcast sum: stacking the four entries would take five times as long.
+        by_side = jnp.where(SIDE[:, None] * above >= 0, quote, 0.0)
+        return trade["orders"][:, :, None] * by_side + trade["stays"][:, :, None] + SAME[..., None] * middle
+
+    def cost(self, params: Params, trade: Trades, value: Array) -> Array:
+        """A print too remote to be a cost, which is a bad one, counts as a typical new order."""
+        distance = jnp.abs(trade["price"] - value)[:, None]
+        return jnp.where(distance > trade["remote"], 1 + 4 * trade["markup"], 2 * distance)
+
+    def sample(self, key: Array, params: Params, trades: Trades, start: Array) -> tuple[Array, Array]:
+        value_key, price_key = jax.random.split(key)
+        params = self.tabulate(self.constants(trades) | params)
+        value = start * jnp.exp(jnp.cumsum(self.move(params, trades).sample(value_key)))
+        return value, sample_prices(price_key, params, trades, value, self.odds, self.round_step)

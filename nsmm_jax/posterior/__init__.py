@@ -1,0 +1,1 @@
+"""From any log-likelihood with scores to the posterior of its parameters."""

@@ -1,0 +1,1 @@
+"""NumPyro models, the MCMC samplers and the ArviZ adapter."""

@@ -1,0 +1,96 @@
+"""The models as NumPyro programs, with the filter's own laws and priors. Use them with 64-bit floats on.
+
+`path_model` samples the value at every trade, and `PathNUTS` runs it. `lattice_model` sums the value
+out, and NumPyro's own `NUTS` runs it. To extend either, write a function that makes `params` in its
+own way and ends with `observe_path` or `observe_lattice`.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+from jax import Array
+from numpyro.distributions import Dirichlet, Distribution, constraints
+
+from nsmm_jax.fitting.pure import Arrays, log_likelihood
+from nsmm_jax.models.base import Params
+from nsmm_jax.posterior.space import Space
+from nsmm_jax.runtime.precision import require_float64
+from nsmm_jax.samplers.path.model import Law, Prices, ValuePath
+
+Priors = Mapping[str, Distribution] | None
+Fixed = Mapping[str, Any] | None
+
+PATH, PRICES, CLUSTERING = "log_value", "prices", "clustering"
+
+
+def path_model(tape: Arrays, priors: Priors = None, fixed: Fixed = None, days: int | None = None) -> None:
+    """The parameters, the continuous path of the value, and the exact law of the prices given both."""
+    observe_path(sample_params(tape, priors, fixed), tape, days)
+
+
+def lattice_model(
+    tape: Arrays, priors: Priors = None, fixed: Fixed = None, cells_per_tick: float | None = None
+) -> None:
+    """The parameters alone, with the filter's likelihood."""
+    observe_lattice(sample_params(tape, priors, fixed), tape, cells_per_tick)
+
+
+def sample_params(tape: Arrays, priors: Priors = None, fixed: Fixed = None) -> Params:
+    """A site for each parameter that is not `fixed`. Free clustering weights are flat on their simplex."""
+    require_float64("A NumPyro model of trades")
+    model = tape.model
+    space = Space(model, priors or {}, fixed or {})
+    params = model.constants(tape.trades) | space.fixed
+    for (name, prior), low, high in zip(space.priors.items(), space.low, space.high, strict=True):
+        start = model.parameters()[name].example
+        infer = {"start": start} if low < start < high else {}
+        params[name] = numpyro.sample(name, _within(prior, low, high), infer=infer)
+    if free := [name for name in model.clustering_names if name not in params]:
+        left = 1 - sum(params.get(name, 0.0) for name in model.clustering_names)
+        modest = np.append(np.full(len(free), 0.3 / len(free)), 0.7)
+        shares = numpyro.sample(CLUSTERING, Dirichlet(jnp.ones(len(free) + 1)), infer={"start": modest})
+        params |= {name: numpyro.deterministic(name, left * shares[k]) for k, name in enumerate(free)}
+    return params
+
+
+def observe_path(params: Params, tape: Arrays, days: int | None = None) -> None:
+    """The sites `log_value`, in log ticks, `value`, in the tape's currency, and the observed `prices`.
+
+    Give the number of `days` that open in the tape if the tape itself is an argument of `jit`.
+    """
+    law = Law.at(tape.model, tape.model.constants(tape.trades) | params, tape.trades)
+    path = numpyro.sample(PATH, ValuePath(law))
+    numpyro.deterministic("value", jnp.exp(path) * tape.tick)
+    days = days or int(np.count_nonzero(tape.trades["opens"]))
+    numpyro.sample(PRICES, Prices(law, path, days), obs=tape.price)
+
+
+def observe_lattice(params: Params, tape: Arrays, cells_per_tick: float | None = None) -> None:
+    numpyro.factor(PRICES, log_likelihood(params, tape, cells_per_tick))
+
+
+class Limited(Distribution):
+    """A prior, cut off where the parameter cannot go, without normalising it again."""
+
+    def __init__(self, prior: Distribution, low: float, high: float) -> None:
+        self.prior, self.low, self.high = prior, low, high
+        super().__init__()
+
+    @constraints.dependent_property(is_discrete=False, event_dim=0)
+    def support(self) -> constraints.Constraint:
+        return constraints.interval(self.low, self.high)
+
+    def sample(self, key: Array | None, sample_shape: tuple[int, ...] = ()) -> Array:
+        spare = 1e-12 * (self.high - self.low)
+        return jnp.clip(self.prior.sample(key, sample_shape), self.low + spare, self.high - spare)
+
+    def log_prob(self, value: Array, intermediates: list | None = None) -> Array:
+        return self.prior.log_prob(value)
+
+
+def _within(prior: Distribution, low: float, high: float) -> Distribution:
+    bounds = [getattr(prior.support, side, None) for side in ("lower_bound", "upper_bound")]
+    return prior if bounds == [low, high] else Limited(prior, low, high)

@@ -1,0 +1,1 @@
+"""MCMC on the value's whole path, which needs no lattice."""

@@ -1,0 +1,127 @@
+"""Markov chains on all cores, in blocks, with one compilation for every tape of a length."""
+
+import functools
+import threading
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import jax
+import numpy as np
+from jax import Array, lax
+from numpyro.infer import NUTS
+
+from nsmm_jax.fitting.pure import Arrays
+from nsmm_jax.posterior.space import Space
+from nsmm_jax.runtime.errors import InputError
+from nsmm_jax.runtime.native import WIDE_VECTORS
+from nsmm_jax.runtime.threads import run_in_threads
+from nsmm_jax.samplers.numpyro_model import CLUSTERING, PATH, lattice_model, path_model
+from nsmm_jax.samplers.path.kernel import PathNUTS, Program, starting_point, strongly_typed
+
+Method = Literal["path", "lattice"]
+Block = dict[str, np.ndarray]
+
+CHAINS = 4
+BLOCK = 32  # draws in one call
+WARMUP = {"path": 96, "lattice": 128}  # draws
+STEPS = {"path": 4, "lattice": 1}  # of the kernel, in a draw
+SCATTER = 0.7  # of the starting points, in the space's coordinates
+# A step is many small operations, which run slower if they are shared among threads.
+OPTIONS = WIDE_VECTORS | {"xla_cpu_enable_concurrency_optimized_scheduler": False}
+
+
+class Sampler:
+    """A kernel, compiled. `detail` is the path's number of days, or the lattice's cells in a tick."""
+
+    def __init__(self, method: Method, priors: tuple, detail: float) -> None:
+        self.method, self.priors, self.detail = method, dict(priors), detail
+        self.model = path_model if method == "path" else lattice_model
+        self.kernel = PathNUTS(self.model) if method == "path" else NUTS(self.model, max_tree_depth=7)
+        self.start, self.advance = jax.jit(self._start), jax.jit(self._advance, compiler_options=OPTIONS)
+        self.compiling = threading.Lock()
+
+    def _start(self, key: Array, given: dict[str, Array], tape: Arrays, fixed: dict[str, float]) -> Any:
+        program = Program(self.model, (tape, self.priors, fixed, self.detail), {})
+        warmup = WARMUP[self.method] * STEPS[self.method]
+        return strongly_typed(
+            self.kernel.init(key, warmup, starting_point(program, key, given), program.args, {})
+        )
+
+    def _advance(self, state: Any, tape: Arrays, fixed: dict[str, float]) -> tuple[Any, dict[str, Array]]:
+        args, steps = (tape, self.priors, fixed, self.detail), STEPS[self.method]
+
+        def step(state: Any, _: None) -> tuple[Any, tuple]:
+            state = self.kernel.sample(state, args, {})
+            return state, (state.z, state.diverging)
+
+        state, (z, diverging) = lax.scan(step, state, length=BLOCK * steps)
+        sites = jax.vmap(self.kernel.postprocess_fn(args, {}))(
+            {name: z[name][steps - 1 :: steps] for name in z}
+        )
+        kept = {name: draws for name, draws in sites.items() if name not in (PATH, CLUSTERING)}
+        return state, kept | {"divergences": diverging.reshape(BLOCK, steps).sum(axis=1)}
+
+
+compiled_sampler = functools.lru_cache(maxsize=16)(Sampler)
+
+
+class Chains:
+    """CHAINS chains from scattered starts. Those are rough guesses, and owe nothing to the filter."""
+
+    def __init__(
+        self, method: Method, tape: Arrays, space: Space, cells_per_tick: float, seed: list[int]
+    ) -> None:
+        if not len(space):
+            raise InputError("Every parameter is fixed, so there is nothing to sample. Free at least one.")
+        detail = int(np.count_nonzero(tape.trades["opens"])) if method == "path" else cells_per_tick
+        self.sampler = compiled_sampler(method, tuple(space.priors.items()), detail)
+        self.data = jax.device_put((tape, {name: np.float64(value) for name, value in space.fixed.items()}))
+        self.names = [
+            *space.names,
+            *(name for name in tape.model.clustering_names if name not in space.fixed),
+        ]
+        rng = np.random.default_rng(seed)
+        points = space.start(tape.trades) + rng.uniform(-SCATTER, SCATTER, (CHAINS, len(space)))
+        keys = [jax.random.key(part) for part in rng.integers(2**63, size=CHAINS)]
+        with self.sampler.compiling:
+            self.states = [
+                self.sampler.start(key, dict(zip(space.names, point, strict=True)), *self.data)
+                for key, point in zip(keys, points, strict=True)
+            ]
+            self.blocks: list[list[Block]] = [[] for _ in keys]
+            self.stride = 1
+            self._advance(0)
+        self._warmup = WARMUP[method] // BLOCK
+
+    def extend(self, draws: int, least_kept: int) -> Block:
+        """[chain, draw, ...] for each site, after sampling until every chain has `draws` past its warm-up.
+
+        Long chains are thinned, to no fewer than `least_kept` draws. They are long because they move slowly,
+        so that loses little, and it bounds both memory and the time that diagnostics take.
+        """
+        wanted = self._warmup + -(-draws // BLOCK)
+        while 2 * self.stride <= min(draws / least_kept, BLOCK):
+            self.stride *= 2
+            self.blocks = [[_thinned(block, 2) for block in each] for each in self.blocks]
+
+        def run(chain: int) -> Iterator[None]:
+            while len(self.blocks[chain]) < wanted:
+                self._advance(chain)
+                yield
+
+        run_in_threads(map(run, range(CHAINS)), "Sampling", sum(wanted - len(each) for each in self.blocks))
+        return {
+            name: np.array(
+                [np.concatenate([block[name] for block in each[self._warmup :]]) for each in self.blocks]
+            )
+            for name in self.blocks[0][0]
+        }
+
+    def _advance(self, chain: int) -> None:
+        self.states[chain], block = self.sampler.advance(self.states[chain], *self.data)
+        self.blocks[chain].append(_thinned(jax.device_get(block), self.stride))
+
+
+def _thinned(block: Block, stride: int) -> Block:
+    kept = {name: draws[stride - 1 :: stride].copy() for name, draws in block.items()}
+    return kept | {"divergences": block["divergences"].reshape(-1, stride).sum(axis=1)}

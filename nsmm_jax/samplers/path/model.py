@@ -1,0 +1,141 @@
+"""The continuous path of the value, and the prices given it, as NumPyro distributions.
+
+A path holds the log of the value, in ticks, at each trade. Both densities are the model's own `move`
+and `observation`, as in the filter, but at points: there is no lattice.
+"""
+
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from numpyro.distributions import Distribution, constraints
+
+from nsmm_jax.models.base import Model, Params, Trades
+from nsmm_jax.models.value import Move
+from nsmm_jax.samplers.path.regimes import log_total
+
+TINY, NEVER = 1e-300, -1e300
+# Ticks from a day's first price, for integrating over the value: each of the nearest, then ever sparser.
+_OUTWARDS = np.unique(np.rint(1.18 ** np.arange(-5, 44)))
+AROUND = np.concatenate([-_OUTWARDS[:0:-1], _OUTWARDS])
+
+
+class Terms(NamedTuple):
+    """p(path, prices) is the product of exp(`step` + `seen`) × `regimes`, summed over the regimes."""
+
+    step: Array  # [trade] log density of the value, given the one before
+    seen: Array  # [trade] log of the factor taken out of `regimes`
+    regimes: Array  # [trade, old regime, new regime]
+
+
+class Law(NamedTuple):
+    """A tape's law at one vector of parameters, with all that does not depend on the path worked out."""
+
+    model: Model
+    params: Params  # tabulated, for one node
+    trades: Trades  # annotated
+    move: Move  # [trade]
+    jump: Array  # [trade]
+    noise_variance: Array  # [trade], in squared ticks
+
+    @classmethod
+    def at(cls, model: Model, params: Params, trades: Trades) -> Self:
+        params = model.tabulate({name: jnp.full(1, value, float) for name, value in params.items()})
+
+        @jax.vmap
+        def each(trade: Trades) -> tuple:
+            laws = (
+                model.move(params, trade),
+                model.jump_density(params, trade),
+                model.noise_variance(params, trade),
+            )
+            return model.annotate(params, trade), *jax.tree.map(lambda part: jnp.ravel(part)[0], laws)
+
+        return cls(model, params, *each(jax.tree.map(jnp.asarray, trades)))
+
+    def ways(self, log_return: Array) -> tuple[Array, Array]:
+        """[..., trade]: the log densities of coming by the value's move, and by a jump.
+
+        A jump forgets the regime, and a day opens as if by one. Where no variance lies between two
+        trades they share one value, which has no density of its own.
+        """
+        opens, moves = self.trades["opens"], self.move.variance > 0
+        spread = Move(self.move.mean, jnp.where(moves, self.move.variance, 1.0))
+        jumps = moves & (self.jump > 0)
+        jumped = jnp.where(jumps, jnp.log(jnp.where(jumps, self.jump * self.trades["price"], 1.0)), NEVER)
+        return jnp.where(opens, NEVER, spread.log_prob(log_return) * moves), jnp.where(opens, 0.0, jumped)
+
+    def flat_start(self, path: Array) -> Array:
+        """[..., trade]: the log density that makes a day's first value flat in itself, not in its log."""
+        return jnp.where(self.trades["opens"], path - jnp.log(self.trades["price"]), 0.0)
+
+    def weights(self, values: Array) -> tuple[Array, Array]:
+        """A log factor [trade], and the rest of P(regime, price | old regime, `values` [trade, value])."""
+        return jax.vmap(self._observe)(self.trades, values)
+
+    def terms(self, path: Array) -> Terms:
+        moved, jumped = self.ways(jnp.diff(path, prepend=path[:1]))
+        step = jnp.logaddexp(moved, jumped)
+        factor, weights = self.weights(jnp.exp(path)[:, None])
+        weights = weights[..., 0]
+        weights += jnp.exp(jumped - step)[:, None, None] * (weights.mean(axis=1, keepdims=True) - weights)
+        total = weights.sum(axis=(1, 2)) / self.model.regimes
+        return Terms(step + self.flat_start(path), factor + jnp.log(total), weights / total[:, None, None])
+
+    def log_openings(self, days: int) -> Array:
+        """log ∫ P(price | value) d value over the days' first trades, on which the filter conditions."""
+
+        def opening(trade: Trades) -> Array:
+            chance = self._observe(trade, jnp.rint(trade["price"]) + AROUND)[1].sum(axis=(0, 1))
+            # A bad print is as likely at any value, and has no integral.
+            return jnp.log(jnp.maximum((chance - chance[0]) @ np.gradient(AROUND), TINY))
+
+        firsts = jnp.flatnonzero(self.trades["opens"], size=days) if days > 1 else np.zeros(1, int)
+        return jax.vmap(opening)(jax.tree.map(lambda column: column[firsts], self.trades)).sum()
+
+    def rough_path(self) -> Array:
+        """A path that follows the prices as fast as the value plausibly can."""
+        price = self.trades["price"]
+        gain = -jnp.expm1(-price * jnp.sqrt(self.move.variance / self.noise_variance))
+
+        def follow(value: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
+            value += row[0] * (row[1] - value)
+            return value, value
+
+        return jnp.log(lax.scan(follow, price[0], (jnp.where(self.trades["opens"], 1.0, gain), price))[1])
+
+    def _observe(self, trade: Trades, values: Array) -> tuple[Array, Array]:
+        trade, factor = self.model.nearer(self.params, trade, values[0], values[-1])
+        return factor[0], self.model.observation(self.params, trade, values, 0.0)[..., 0] + TINY
+
+
+class ValuePath(Distribution):
+    """The prior of the path. It is improper, so `sample` gives a place to start from, not a draw."""
+
+    support = constraints.real_vector
+
+    def __init__(self, law: Law) -> None:
+        self.law = law
+        super().__init__(event_shape=law.jump.shape)
+
+    def sample(self, key: Array | None, sample_shape: tuple[int, ...] = ()) -> Array:
+        return jnp.broadcast_to(self.law.rough_path(), self.shape(sample_shape))
+
+    def log_prob(self, value: Array, intermediates: list | None = None) -> Array:
+        return self.law.terms(value).step.sum()
+
+
+class Prices(Distribution):
+    """The exact P(the tape's prices | path), regimes summed out, over that of each day's first trade."""
+
+    support = constraints.real_vector
+
+    def __init__(self, law: Law, path: Array, days: int) -> None:
+        self.law, self.path, self.days = law, path, days
+        super().__init__(event_shape=law.jump.shape)
+
+    def log_prob(self, value: Array, intermediates: list | None = None) -> Array:
+        terms = self.law.terms(self.path)
+        return terms.seen.sum() + log_total(terms.regimes) - self.law.log_openings(self.days)

@@ -1,0 +1,1 @@
+"""GARCH by maximum likelihood."""

@@ -1,0 +1,1 @@
+"""Bretó's stochastic-leverage model."""

@@ -1,0 +1,1 @@
+"""The particle filter and iterated filtering, for any state-space model."""
