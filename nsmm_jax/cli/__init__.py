@@ -2,7 +2,7 @@
 
 Each module in `cli/commands/` is a subcommand: its docstring is the help, `add_arguments(parser)`
 declares its options and `run(args)` returns a `Result`. Heavy imports belong inside `run`, so that
-`nsmm --help` is instant.
+`nsmm --help` is instant. An argument that names a file takes its type from `cli/paths.py`.
 """
 
 import argparse
@@ -10,14 +10,16 @@ import atexit
 import gc
 import importlib
 import json
+import os
 import pkgutil
 import sys
 from collections.abc import Sequence
 
 from nsmm_jax.cli import commands
+from nsmm_jax.cli.paths import guard_paths
 from nsmm_jax.runtime.errors import InputError
 
-INTERRUPTED = 130
+INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 COLLECT_EVERY = 300_000  # new objects
 
 
@@ -52,12 +54,20 @@ def collect_rarely() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = build_parser().parse_args(argv)
     try:
-        collect_rarely()
-        keep_compiled_code()
-        result = args.run(args)
-        print(json.dumps(result.to_dict(), allow_nan=False) if args.json else result)
+        try:
+            args = build_parser().parse_args(argv)
+            collect_rarely()
+            guard_paths(args)
+            keep_compiled_code()
+            result = args.run(args)
+            print(json.dumps(result.to_dict(), allow_nan=False) if args.json else result)
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
     except (InputError, OSError) as error:
         print(f"nsmm: {error}", file=sys.stderr)
         return 1

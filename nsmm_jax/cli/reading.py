@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING, Any, Literal
 
+from nsmm_jax.cli.paths import Input
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -16,7 +18,9 @@ PREFIX = "reading_"  # keeps these apart from a command's own arguments
 def add_reading_arguments(parser: argparse.ArgumentParser, kind: Kind) -> None:
     """The positional `files`, and the options of `read_trades`, `read_quotes` or `read_daily`."""
     holding = "daily prices or returns" if kind == "daily" else kind
-    parser.add_argument("files", nargs="+", metavar="FILE", help=f"files, folders or globs of {holding}")
+    parser.add_argument(
+        "files", nargs="+", type=Input, metavar="FILE", help=f"files, folders or globs of {holding}"
+    )
     group = parser.add_argument_group("reading", "Known layouts need none of these.")
 
     def option(name: str, text: str, metavar: str | None = None, **more: Any) -> None:
@@ -45,7 +49,7 @@ def add_reading_arguments(parser: argparse.ArgumentParser, kind: Kind) -> None:
     option("clean", "apply the cleaning rules (default: yes)", action=argparse.BooleanOptionalAction)
     option("hours", "keep only regular hours (default: yes)", action=argparse.BooleanOptionalAction)
     if kind == "trades":
-        option("quotes", "files of quotes to match the trades with", "FILE", nargs="+")
+        option("quotes", "files of quotes to match the trades with", "FILE", nargs="+", type=Input)
         option("corrections", "remove corrected trades (default: yes)", action=argparse.BooleanOptionalAction)
         option("conditions", "the sale conditions to keep (default: @EFI), or off", "LETTERS", type=_letters)
         option(

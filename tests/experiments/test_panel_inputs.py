@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nsmm_jax import InputError
-from nsmm_jax.experiments.panel.inputs import Inputs, symbol_in_name
+from nsmm_jax.experiments.panel.inputs import Inputs, input_files, symbol_in_name
 from nsmm_jax.experiments.panel.periods import Periods
 
 
@@ -16,7 +16,8 @@ def tape(*times, **columns):
 
 
 def cells(paths, period=None, names=None, **reading):
-    found = Inputs(period and Periods(period), None, names, reading).cells(paths, None)
+    paths = paths if isinstance(paths, pd.DataFrame) else input_files(paths, None)
+    found = Inputs(period and Periods(period), None, names, reading).cells(paths)
     return [(cell.symbol, cell.period, cell.error or len(cell.trades)) for cell in found]
 
 
@@ -93,9 +94,13 @@ def test_an_earlier_runs_results_are_not_taken_for_trades(tmp_path):
     (tmp_path / "tables").mkdir()
     for name in ("A.csv", "panel.csv", "tables/table_1.csv"):
         tape("2019-06-03 10:00").to_csv(tmp_path / name)
-    assert [cell.symbol for cell in Inputs(None, None, None, {}).cells(tmp_path / "**/*.csv", tmp_path)] == [
-        "A"
-    ]
+
+    def found():
+        return [file.stem for file in input_files(tmp_path / "**/*.csv", tmp_path)]
+
+    assert found() == ["A", "panel", "table_1"]
+    (tmp_path / "panel.csv").write_text("file,symbol,period,error\n")
+    assert found() == ["A"]
 
 
 def test_a_frame_is_split_by_symbol_and_loses_no_row():

@@ -3,6 +3,7 @@ import sys
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 
+import pytest
 from threadpoolctl import threadpool_info
 
 from nsmm_jax.experiments.panel import workers as panel_workers
@@ -49,21 +50,27 @@ def test_only_a_job_that_keeps_failing_is_given_up():
     assert (outcomes, attempts.count("never")) == ({"late": 4, "x": 1}, panel_workers.ATTEMPTS)
 
 
-def test_local_workers_take_over_from_a_broken_executor(monkeypatch):
+@pytest.mark.parametrize("silently", [False, True])
+@pytest.mark.parametrize("accepted", [1, 2])
+def test_local_workers_take_over_from_a_broken_executor(monkeypatch, silently, accepted):
+    """Without its scheduler, Dask leaves futures pending for ever, and refuses new work in its own words."""
+
     class Breaking(ThreadPoolExecutor):
-        broken = False
+        calls = 0
 
         def submit(self, *call):
-            if self.broken:
-                raise BrokenExecutor
-            self.broken, future = True, Future()
-            future.set_exception(BrokenExecutor())
+            self.calls, future = self.calls + 1, Future()
+            if self.calls > accepted:
+                raise Exception("closed") if silently else BrokenExecutor
+            if not silently:
+                future.set_exception(BrokenExecutor())
             return future
 
     class Local(ThreadPoolExecutor):
         def shutdown(self, kill_workers):
             super().shutdown()
 
+    monkeypatch.setattr(panel_workers, "PROBE_SECONDS", 0.01)
     monkeypatch.setattr(panel_workers, "local_processes", lambda function, workers: Local(workers))
     assert sorted(run_jobs(str.upper, enumerate("abc"), Breaking(), 1)) == list(enumerate("ABC"))
 

@@ -6,8 +6,8 @@ import argparse
 from typing import TYPE_CHECKING
 
 from nsmm_jax.cli.options import add_fit_arguments, fit_options
+from nsmm_jax.cli.paths import figure_path
 from nsmm_jax.cli.reading import add_reading_arguments, cleaning_line, read, reading_options
-from nsmm_jax.cli.reporting import check_outputs, figure_path
 
 if TYPE_CHECKING:
     from nsmm_jax.runtime.display import Result
@@ -28,7 +28,6 @@ def run(args: argparse.Namespace) -> Result:
     from nsmm_jax.experiments.checks.predictive import check_model
     from nsmm_jax.fitting.fit import fit
 
-    check_outputs(args, args.figure)
     trades, tables = read(args, "trades"), {}
     fitted = fit(trades, **fit_options(args))
     checks = check_model(fitted, args.seed)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from nsmm_jax.cli.options import add_tape_arguments, fit_options
 from nsmm_jax.cli.reading import add_reading_arguments, cleaning_line, read
-from nsmm_jax.cli.reporting import add_report_argument, check_outputs, report
+from nsmm_jax.cli.reporting import add_report_argument, report
 
 if TYPE_CHECKING:
     from nsmm_jax.runtime.display import Result
@@ -30,7 +30,6 @@ def run(args: argparse.Namespace) -> Result:
     from nsmm_jax.experiments.compare import compare
     from nsmm_jax.report.comparison import Comparison
 
-    check_outputs(args, args.report)
     trades = read(args, "trades")
     table = compare(trades, held_out=args.held_out, seed=args.seed, **fit_options(args))
     table.attrs["notes"].insert(0, cleaning_line(trades))

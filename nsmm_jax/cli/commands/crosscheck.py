@@ -6,8 +6,8 @@ import argparse
 from typing import TYPE_CHECKING
 
 from nsmm_jax.cli.options import add_fit_arguments, fit_options, given
+from nsmm_jax.cli.paths import Output, figure_path
 from nsmm_jax.cli.reading import add_reading_arguments, cleaning_line, read
-from nsmm_jax.cli.reporting import check_outputs, figure_path
 
 if TYPE_CHECKING:
     from nsmm_jax.runtime.display import Result
@@ -25,7 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--ess", type=int, help="effective sample size to reach (default and least: 400)")
     group.add_argument("--most-draws", type=int, metavar="DRAWS", help="in each chain (default: 16000)")
     group.add_argument("--control", help="break the filter on purpose: coarse_lattice or wrong_clock")
-    group.add_argument("--values", metavar="CSV", help="write both smoothed values at each trade")
+    group.add_argument(
+        "--values", type=Output, metavar="CSV", help="write both smoothed values at each trade"
+    )
     group.add_argument(
         "--figure", type=figure_path, metavar="PNG", help="draw both posteriors in the first window"
     )
@@ -43,7 +45,6 @@ def run(args: argparse.Namespace) -> Result:
 
     if args.mcmc_only and (unused := given(args, (*CHECKING, "values", "figure"))):
         raise InputError(f"--mcmc-only compares nothing, so leave out --{', --'.join(unused)}.")
-    check_outputs(args, args.values, args.figure)
     trades, options = read(args, "trades"), given(args, (*SAMPLING, *CHECKING)) | fit_options(args)
     if args.mcmc_only:
         return Printout.of(mcmc(trades, **options), {}, cleaning_line(trades))

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import argparse
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from nsmm_jax.cli.paths import output_folder
 from nsmm_jax.cli.reading import add_reading_arguments, cleaning_line, read
 
 if TYPE_CHECKING:
     from nsmm_jax.runtime.display import Result
+
+FILES = (
+    *("components.csv", "windows.csv", "events.csv", "autocorrelations.csv"),
+    *("components.png", "autocorrelations.png", "value.png"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,15 +33,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--null", type=int, metavar="N", help="test autocorrelations against N random walks, such as 40")
     add("--seed", type=int, default=0, help="of those random walks (default: %(default)s)")
     add("--against-nsmm", action="store_true", help="read trades, fit the NSMM and compare with its value")
-    add("--out", type=Path, metavar="FOLDER", help="write the components, the tables and the figures here")
+    add(
+        "--out",
+        type=output_folder(*FILES),
+        metavar="FOLDER",
+        help="write the components, the tables and the figures here",
+    )
 
 
 def run(args: argparse.Namespace) -> Result:
     import nsmm_jax as nj
     from nsmm_jax.report.decomposition_report import DecompositionReport
 
-    if args.out is not None:
-        args.out.mkdir(parents=True, exist_ok=True)
     ticks = read(args, "trades" if args.trades or args.against_nsmm else "quotes")
     values = nj.fit(ticks, model="nsmm").values() if args.against_nsmm else None
     result = nj.decompose(
@@ -51,5 +59,5 @@ def run(args: argparse.Namespace) -> Result:
     null = None if args.null is None else result.autocorrelations(replicates=args.null, seed=args.seed)
     report = DecompositionReport(result, null, values, cleaning_line(ticks))
     if args.out is not None:
-        report.write(args.out)
+        report.write(args.out.path)
     return report

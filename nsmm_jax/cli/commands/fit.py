@@ -6,8 +6,9 @@ import argparse
 from typing import TYPE_CHECKING
 
 from nsmm_jax.cli.options import add_fit_arguments, fit_options, numbers
+from nsmm_jax.cli.paths import Output
 from nsmm_jax.cli.reading import add_reading_arguments, cleaning_line, read
-from nsmm_jax.cli.reporting import add_report_argument, check_outputs, report
+from nsmm_jax.cli.reporting import add_report_argument, report
 
 if TYPE_CHECKING:
     from nsmm_jax.runtime.display import Result
@@ -18,9 +19,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_reading_arguments(parser, "trades")
     parser.add_argument("--buckets", type=numbers, metavar="SIZES", help="upper limits, such as 100,500,1000")
     parser.add_argument("--fractions", action="store_true", help="also show the prices' fractional parts")
-    parser.add_argument("--values", metavar="CSV", help="write the value and spread at each trade")
-    parser.add_argument("--running", metavar="CSV", help="write the estimates as trades arrive")
-    parser.add_argument("--save", metavar="NC", help="write the whole fit as NetCDF, for nsmm_jax.load")
+    parser.add_argument(
+        "--values", type=Output, metavar="CSV", help="write the value and spread at each trade"
+    )
+    parser.add_argument("--running", type=Output, metavar="CSV", help="write the estimates as trades arrive")
+    parser.add_argument(
+        "--save", type=Output, metavar="NC", help="write the whole fit as NetCDF, for nsmm_jax.load"
+    )
     add_report_argument(parser)
 
 
@@ -29,7 +34,6 @@ def run(args: argparse.Namespace) -> Result:
     from nsmm_jax.fitting.fit import fit
     from nsmm_jax.fitting.tables import SIZE_BUCKETS
 
-    check_outputs(args, args.save, args.report, args.values, args.running)
     trades = read(args, "trades")
     result, tables = fit(trades, **fit_options(args)), {}
     if args.save:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import argparse
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nsmm_jax.cli.options import add_fit_arguments, fit_options, given, numbers
+from nsmm_jax.cli.paths import output_folder
 from nsmm_jax.cli.reading import add_reading_arguments, reading_options
-from nsmm_jax.cli.reporting import add_report_argument, check_outputs, report
+from nsmm_jax.cli.reporting import add_report_argument, report
+from nsmm_jax.experiments.panel.folder import PATTERNS, TABLES, is_result
 from nsmm_jax.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,7 +26,12 @@ CONNECT_SECONDS = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", metavar="FOLDER", help="keep each result here, and write the tables")
+    parser.add_argument(
+        "--out",
+        type=output_folder(*PATTERNS, is_result=is_result),
+        metavar="FOLDER",
+        help="keep each result here, and write the tables",
+    )
     add_report_argument(parser)
 
     add = parser.add_argument_group("the panel").add_argument
@@ -62,27 +68,22 @@ def run(args: argparse.Namespace) -> Result:
 
     if (args.before is None) != (args.after is None):
         raise InputError("Give both --before and --after, or neither.")
-    if args.out:
-        Path(args.out).expanduser().mkdir(parents=True, exist_ok=True)
-    check_outputs(args, args.report)
     options = given(args, PANEL_OPTIONS) | fit_options(args) | reading_options(args)
     with cluster(args.scheduler) as executor:
-        panel = fit_panel(args.files, args.out, executor=executor, **options)
+        panel = fit_panel(args.files, args.out and args.out.path, executor=executor, **options)
     if panel["error"].notna().all():
         raise InputError(f"Nothing could be fitted. The first of {len(panel):,} errors: {panel['error'][0]}")
     tables = PanelTables(panel, **given(args, ("before", "after", "errors", "plugin")))
     if args.out:
-        write_tables(tables, Path(args.out).expanduser())
+        write_tables(tables, args.out.path)
     report(args, tables)
     return tables
 
 
 def write_tables(tables: PanelTables, out: Path) -> None:
     """An earlier run with more symbols or periods must not leave its tables among these."""
-    from nsmm_jax.experiments.panel.inputs import TABLES
-
     for file in {*(out / TABLES).glob("*")} - {*tables.write(out / TABLES)}:
-        if re.fullmatch(r"(table_\d+|differences)\.(csv|md|tex)", file.name):
+        if is_result(out, file):
             file.unlink()
 
 

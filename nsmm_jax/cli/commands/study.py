@@ -6,7 +6,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 from nsmm_jax.cli.options import add_design_arguments, assignments, design_options, given, number
-from nsmm_jax.cli.reporting import figure_path
+from nsmm_jax.cli.paths import Output, figure_path
 
 if TYPE_CHECKING:
     from nsmm_jax.runtime.display import Result
@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--calibrate", action="store_true", help="draw the truths from priors (default: 1 day of 1000 trades)"
     )
-    group.add_argument("--estimates", metavar="CSV", help="write every replicate's estimates")
+    group.add_argument("--estimates", type=Output, metavar="CSV", help="write every replicate's estimates")
     group.add_argument(
         "--figure", type=figure_path, metavar="PNG", help="draw the errors, or the ranks of a calibration"
     )
@@ -52,10 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Result:
     from nsmm_jax.experiments.study.calibration import Calibration, calibrate
     from nsmm_jax.experiments.study.run import study
-    from nsmm_jax.storage.files import writable
 
-    for path in filter(None, (args.estimates, args.figure)):
-        writable(path)
     options = design_options(args) | given(args, OPTIONS) | dict(args.vary)
     result = (calibrate if args.calibrate else study)(**options)
     if args.estimates:

@@ -1,7 +1,9 @@
 """Any number of files as one table of trades, quotes or daily prices, in time order and exchange time."""
 
+import os
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 
@@ -11,7 +13,7 @@ from nsmm_jax.data.markets.inference import infer_market
 from nsmm_jax.data.readers.layouts import LOBSTER, LOBSTER_BOOK, plain
 from nsmm_jax.data.readers.options import FileOptions
 from nsmm_jax.data.readers.recognition import WHEN, Plan, recognise
-from nsmm_jax.data.readers.sources import Paths, Source, find_sources
+from nsmm_jax.data.readers.sources import Paths, Source, expand, find_sources
 from nsmm_jax.data.readers.tables import read_table, symbols_of
 from nsmm_jax.data.readers.times.timeline import STAND_IN_DATE
 from nsmm_jax.runtime.errors import InputError
@@ -55,6 +57,15 @@ def read_files(paths: Paths, kind: str, options: FileOptions) -> pd.DataFrame:
     frame = frame[[role for role in ("time", *ROLES[kind].split(), "symbol") if role in frame]]
     frame.attrs = {"notes": notes} | ({"market": market_named(named).name} if named else {})
     return frame
+
+
+def files_read(paths: Paths) -> list[Path]:
+    """Every file that a reader of `paths` may open. LOBSTER's come in pairs."""
+    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+    files = [file for path in listed for file in expand(Path(path).expanduser())]
+    pairs = (("_message_", "_orderbook_"), ("_orderbook_", "_message_"))
+    named = (file.with_name(file.name.replace(*pair)) for file in files for pair in pairs)
+    return list(dict.fromkeys([*files, *filter(Path.is_file, named)]))
 
 
 def table_sources(paths: Paths) -> list[Source]:

@@ -17,10 +17,11 @@ from nsmm_jax.data.markets import exchange_time
 from nsmm_jax.data.markets.inference import market_of
 from nsmm_jax.data.readers.files import table_sources
 from nsmm_jax.data.readers.sources import Paths, expand
+from nsmm_jax.experiments.panel.folder import is_result
 from nsmm_jax.experiments.panel.periods import Periods
 from nsmm_jax.runtime.errors import InputError
 
-TABLE, JOBS, TABLES = "panel.csv", "jobs", "tables"  # in the folder of results
+COLUMNS = ("time", "price", "size", "side", "bid", "ask")  # those that a fit reads
 FIELDS = {"{symbol}": r"(?P<symbol>[^/]+?)", "{period}": r"(?P<period>[^/]+?)", "*": r"[^/]*?"}
 SUFFIXES = re.compile(r"(\.[a-z]+)?(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
 
@@ -64,7 +65,7 @@ class Inputs:
         others = {"quotes", "clean", *vars(Rules())}
         return {name: setting for name, setting in self.reading.items() if name not in others}
 
-    def cells(self, paths: Paths | pd.DataFrame, out: Path | None) -> Iterator[Cell]:
+    def cells(self, paths: list[Path] | pd.DataFrame) -> Iterator[Cell]:
         """Each symbol of each file, or with `periods` each symbol in each period, from all its files."""
         found: Iterator[tuple[Cell, str | None]]
         if isinstance(paths, pd.DataFrame):
@@ -74,7 +75,7 @@ class Inputs:
                 )
             found = ((cell, None) for cell in self._of_frame(paths))
         else:
-            found = (pair for path in _files(paths, out) for pair in self._of_file(path))
+            found = (pair for path in paths for pair in self._of_file(path))
         if self.periods is None:
             yield from (self._loaded(*pair) for pair in found)
             return
@@ -136,7 +137,7 @@ def symbol_in_name(path: Path) -> str:
     return "_".join(words if words and first.isdigit() else [first, *words])
 
 
-def _files(paths: Paths, out: Path | None) -> list[Path]:
+def input_files(paths: Paths, out: Path | None) -> list[Path]:
     """Once each. A path that matches nothing stays, to become a row with its error."""
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not all(isinstance(path, str | os.PathLike) for path in listed):
@@ -144,17 +145,12 @@ def _files(paths: Paths, out: Path | None) -> list[Path]:
     files: dict[Path, Path] = {}
     for path in (Path(path).expanduser() for path in listed):
         try:
-            files |= {file.resolve(): file for file in expand(path) if not _is_result(file.resolve(), out)}
+            files |= {file.resolve(): file for file in expand(path) if not (out and is_result(out, file))}
         except InputError:
             files[path.resolve()] = path
     if not any(file.is_file() for file in files):
         raise InputError(f"No file matches {some(listed) or 'an empty list'}. Check the path.")
     return list(files.values())
-
-
-def _is_result(file: Path, out: Path | None) -> bool:
-    """A glob may reach what an earlier run wrote."""
-    return out is not None and (file == out / TABLE or file.parent in (out / JOBS, out / TABLES))
 
 
 def _bare(trades: pd.DataFrame, market: Any) -> pd.DataFrame:
@@ -163,7 +159,7 @@ def _bare(trades: pd.DataFrame, market: Any) -> pd.DataFrame:
     if trades["time"].hasnans:
         raise InputError("Some of the trades have no time. Remove them with clean_trades.")
     market = market_of(trades, market)[0]
-    bare = trades[[name for name in ("time", "price", "size") if name in trades]].reset_index(drop=True)
+    bare = trades[[name for name in COLUMNS if name in trades]].reset_index(drop=True)
     bare["time"] = exchange_time(bare["time"], market)
     bare.attrs = {"market": market}
     return bare

@@ -71,8 +71,11 @@ class Job:
 
 def job_key(trades: pd.DataFrame, settings: str) -> str:
     """The same for the same cleaned trades and settings, whatever their file's name or age."""
-    market = dataclasses.astuple(trades.attrs["market"])
-    return hashlib.sha256(json.dumps([fingerprint(trades), market, settings]).encode()).hexdigest()[:32]
+    market = dataclasses.astuple(trades.attrs["market"]), trades.attrs.get("market_is_guess", False)
+    digest = hashlib.sha256(json.dumps([fingerprint(trades), market, settings]).encode())
+    for name in trades.columns.intersection(["side", "bid", "ask"]):
+        digest.update(name.encode() + trades[name].to_numpy(float).tobytes())
+    return digest.hexdigest()[:32]
 
 
 def measure(result: Fit, buckets: Sequence[float]) -> Row:

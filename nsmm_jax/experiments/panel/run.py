@@ -1,6 +1,8 @@
 """Fit many files, symbols and periods, on this machine or any executor, and resume if stopped."""
 
+import functools
 import json
+import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
@@ -11,9 +13,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nsmm_jax.data.readers.files import files_read
 from nsmm_jax.data.readers.sources import Paths
+from nsmm_jax.experiments.panel.folder import JOBS, PATTERNS, TABLE, is_result
 from nsmm_jax.experiments.panel.frame import panel_frame, spreadsheet_csv
-from nsmm_jax.experiments.panel.inputs import JOBS, TABLE, Cell, Inputs, describe_error, stem
+from nsmm_jax.experiments.panel.inputs import Cell, Inputs, describe_error, input_files, stem
 from nsmm_jax.experiments.panel.job import FIT_DEFAULTS, Job, Row, job_key
 from nsmm_jax.experiments.panel.periods import Periods, trading_dates
 from nsmm_jax.experiments.panel.workers import ATTEMPTS, run_jobs
@@ -21,7 +25,8 @@ from nsmm_jax.fitting.result import Fit
 from nsmm_jax.fitting.tables import SIZE_BUCKETS
 from nsmm_jax.runtime.errors import InputError, require_count
 from nsmm_jax.runtime.progress import progress_bar
-from nsmm_jax.storage.files import PathLike, write_whole
+from nsmm_jax.storage.files import PathLike, require_writable_folder, write_whole
+from nsmm_jax.storage.guard import Folder, guard
 
 
 def fit_panel(
@@ -65,12 +70,19 @@ def fit_panel(
     job = Job(fitting | {"model": model}, tuple(buckets), save_fits)
     periods = None if period is None else Periods(period)
     inputs = Inputs(periods, [symbols] if isinstance(symbols, str) else symbols, names, options)
-    settings, store = job.settings(), Store(out, save_fits)
+    settings, folder = job.settings(), None if out is None else Path(out).expanduser().resolve()
+    files = paths if isinstance(paths, pd.DataFrame) else input_files(paths, folder)
+    if folder is not None:
+        read = [] if isinstance(files, pd.DataFrame) else list(files)
+        if isinstance(quotes := options.get("quotes"), str | os.PathLike | list | tuple):
+            read += files_read(quotes)
+        guard(read, folders=[Folder(folder, PATTERNS, functools.partial(is_result, folder))])
+    store = Store(folder, save_fits)
     rows: list[Row] = []
     counts: Counter[str] = Counter()
 
     def unfinished() -> Iterator[tuple[tuple[Row, str], pd.DataFrame]]:
-        for cell in inputs.cells(paths, store.folder):
+        for cell in inputs.cells(files):
             rows.append(row := _labels(cell))
             if cell.trades is not None:
                 key = job_key(cell.trades, settings)
@@ -104,15 +116,11 @@ def fit_panel(
 class Store:
     """A small file for each finished job. Failures are not kept, so a later run retries them."""
 
-    def __init__(self, out: PathLike | None, with_fits: bool) -> None:
-        self.folder, self.jobs, self.with_fits = None, None, with_fits
-        if out is not None:
-            self.folder = Path(out).expanduser().resolve()
-            self.jobs = self.folder / JOBS
-            try:
-                self.jobs.mkdir(parents=True, exist_ok=True)
-            except OSError as error:
-                raise InputError(f"{out} cannot hold a panel's results ({error}). Name a folder.") from error
+    def __init__(self, folder: Path | None, with_fits: bool) -> None:
+        self.folder, self.jobs, self.with_fits = folder, folder and folder / JOBS, with_fits
+        if self.jobs is not None:
+            self.jobs.mkdir(exist_ok=True)
+            require_writable_folder(self.jobs)
 
     def get(self, key: str) -> Row | None:
         if self.jobs is None or (self.with_fits and not (self.jobs / f"{key}.nc").is_file()):

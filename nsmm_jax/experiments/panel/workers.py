@@ -22,6 +22,7 @@ TRADES_IN_FLIGHT = 20_000_000  # 500 MB
 UNKNOWN_WORKERS = 256
 # A new process takes about as long to import and compile as this many jobs take to run.
 FEW_JOBS = 16
+PROBE_SECONDS = 3.0
 
 
 def run_jobs(
@@ -69,22 +70,42 @@ class Pool:
                 self.running[self._submit(job[1])] = job
             elif not self.running and not lost:
                 return
-            for future in wait(self.running, None if job is None else 0, FIRST_COMPLETED).done:
+            for future in self._finished(patient=job is None):
                 key, trades = self.running.pop(future)
                 if future.cancelled() or future.exception():
                     lost.append((key, trades))
                 else:
                     yield key, future.result()
             while lost and not self.running:
+                was_users = self.own is None
                 key, trades = lost.pop()
                 yield key, self._alone(trades)
+                if was_users and self.own is not None:  # the executor was to blame, not these jobs
+                    jobs, lost = itertools.chain(lost, jobs), []
+
+    def _finished(self, patient: bool) -> set[Future]:
+        """Once its scheduler is gone, Dask neither finishes nor fails the jobs that it has accepted."""
+        while True:
+            done = wait(self.running, PROBE_SECONDS if patient else 0, FIRST_COMPLETED).done
+            if done or not patient or not self.running:
+                return done
+            if self.own is None and self._is_broken():
+                self._take_over()
+
+    def _is_broken(self) -> bool:
+        """An executor has no other way to say so than to refuse work."""
+        assert self.executor is not None
+        try:
+            self.executor.submit(int).cancel()
+        except Exception:
+            return True
+        return False
 
     def _alone(self, trades: Sized) -> Any:
         """A dying worker takes other jobs with it, so only one that fails by itself is to blame."""
         for _ in range(ATTEMPTS - 1):
-            future = self._submit(trades)
-            self.running[future] = None, trades
-            wait([future])
+            self.running[self._submit(trades)] = None, trades
+            (future,) = self._finished(patient=True)
             del self.running[future]
             if not future.cancelled() and not future.exception():
                 return future.result()
@@ -94,10 +115,19 @@ class Pool:
         if self.executor is not None:
             try:
                 return self.executor.submit(self.function, trades)
-            except BrokenExecutor:
-                self._stop_own()
-        self.executor = self.own = local_processes(self.function, min(self.workers or cores(), cores()))
+            except Exception:
+                if not self._is_broken():
+                    raise
+        self._take_over()
         return self.own.submit(self.function, trades)
+
+    def _take_over(self) -> None:
+        """Start local processes, and give them what the user's executor still holds."""
+        stranded = [future for future in self.running if not future.done()] if self.own is None else []
+        self._stop_own()
+        self.executor = self.own = local_processes(self.function, min(self.workers or cores(), cores()))
+        for job in [self.running.pop(future) for future in stranded]:
+            self.running[self.own.submit(self.function, job[1])] = job
 
     def _stop_own(self) -> None:
         if self.own is not None:
