@@ -6,8 +6,19 @@ from pathlib import Path
 import nsmm_jax
 
 LAYERS = [
-    *("runtime", "data", "models", "lattice", "posterior", "intraday", "fitting", "samplers", "storage"),
-    *("measures", "experiments", "volatility", "decomposition", "report", "cli"),
+    *(
+        "runtime",
+        "data",
+        "measures",
+        "models",
+        "lattice",
+        "posterior",
+        "intraday",
+        "fitting",
+        "samplers",
+        "storage",
+    ),
+    *("experiments", "volatility", "decomposition", "report", "cli"),
 ]
 # A fit's own methods save it and hand it to ArviZ. They import those layers when called.
 REACHES_UP = {"fitting/result.py": {"samplers", "storage"}}

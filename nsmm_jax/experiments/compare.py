@@ -16,7 +16,17 @@ from nsmm_jax.runtime.errors import InputError, require_seed
 from nsmm_jax.runtime.progress import progress
 
 FEWEST_TO_SPLIT = 60
-COLUMNS = ["kind", "sigma", "spread", "spread_bp", "spread_error"]
+COLUMNS = [
+    "kind",
+    "sigma",
+    "sigma_se",
+    "spread",
+    "spread_se",
+    "spread_bp",
+    "spread_error",
+    "permanent",
+    "permanent_se",
+]
 MODEL_COLUMNS = ["log_evidence", "log_bayes_factor", "held_out_score", "held_out_se"]
 UNITS = (
     "sigma is annual, as a fraction. Spreads are full, in currency and in basis points of the mean price. "

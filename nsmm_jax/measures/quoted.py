@@ -35,6 +35,19 @@ def lee_ready(tape: Tape, midpoint: np.ndarray) -> np.ndarray:
     return np.where(np.abs(above) > 1e-4 * tape.tick, np.sign(above), tick_signs(changes(tape, tape.price)))
 
 
+def stated_sides(tape: Tape) -> np.ndarray:
+    """+1 for a buy, −1 for a sell and 0 where the tape does not say."""
+    if "side" not in tape.frame:
+        return np.zeros(len(tape))
+    return np.sign(pd.to_numeric(tape.frame["side"], errors="coerce").to_numpy(float, na_value=0.0))
+
+
+def sides(tape: Tape) -> np.ndarray:
+    """As stated, else by the quotes, else by the latest price change."""
+    stated = stated_sides(tape)
+    return np.where(stated != 0, stated, lee_ready(tape, quotes(tape)[0]))
+
+
 def quoted_costs(tape: Tape, horizon: float = 300.0) -> pd.DataFrame:
     """A row for each trade with a usable quote, in currency.
 
@@ -43,7 +56,7 @@ def quoted_costs(tape: Tape, horizon: float = 300.0) -> pd.DataFrame:
     """
     midpoint, spread = quotes(tape)
     known = ~np.isnan(midpoint)
-    side, price = lee_ready(tape, midpoint)[known], tape.price[known]
+    side, price = sides(tape)[known], tape.price[known]
     clock = np.cumsum(tape.seconds + 2 * horizon * tape.opens)[known]
     now = midpoint[known]
     later = now[np.searchsorted(clock, clock + horizon + 1e-7, side="right") - 1]

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from nsmm_jax.data import Tape
 
@@ -52,3 +53,11 @@ def at_times(day: Day, seconds: np.ndarray) -> np.ndarray:
 def annual(variance: float, seconds: float, tape: Tape) -> float:
     """The annual volatility that gives this variance of log price over this many trading seconds."""
     return float(np.sqrt(max(variance, 0.0) / seconds * tape.market.year_seconds)) if seconds > 0 else np.nan
+
+
+def sizes(tape: Tape) -> np.ndarray:
+    """Each trade's size; NaN where it has none."""
+    if "size" not in tape.frame:
+        return np.full(len(tape), np.nan)
+    size = pd.to_numeric(tape.frame["size"], errors="coerce").to_numpy(float, na_value=np.nan)
+    return np.where(np.isfinite(size) & (size > 0), size, np.nan)

@@ -47,7 +47,7 @@ def test_a_models_row_is_its_fit_with_the_quotes_hidden(table, fit):
     )
     assert table.log_evidence["bidask"] == fit.log_evidence
     assert abs(table.spread_error["bidask"]) < 0.1
-    assert table.kind.value_counts().to_dict() == {"classical": 9, "quotes": 5, "model": 3}
+    assert table.kind.value_counts().to_dict() == {"classical": 12, "quotes": 5, "model": 3}
 
 
 def test_the_score_of_the_fitted_tape_is_its_log_likelihood(fit):

@@ -1,0 +1,92 @@
+"""The methods by which a fit tells what happened within the day."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from datetime import timedelta
+
+import pandas as pd
+
+from nsmm_jax.data import Tape
+from nsmm_jax.intraday.bands import relative_sd
+from nsmm_jax.intraday.impact import Horizon, impact_table
+from nsmm_jax.intraday.spreads import mean_spreads, spreads_by_time
+from nsmm_jax.intraday.volatility.tables import LIKELY, Volatility
+
+SIZE_BUCKETS = (100, 500, 1000, 5000, 10000)
+HORIZON = 20
+HORIZONS = (1, 2, 5, 10, 20, 50)
+
+
+class IntradayMethods(ABC):
+    """They need only a fit's tape, its summary's `sigma` and `spread`, and its values."""
+
+    tape: Tape
+
+    @abstractmethod
+    def summary(self) -> pd.DataFrame: ...
+
+    @abstractmethod
+    def values(self) -> pd.DataFrame: ...
+
+    def volatility(
+        self, every: str | timedelta = "1min", *, causal: bool = False, level: float = 0.9
+    ) -> pd.DataFrame:
+        """Annual σ and its band in each interval of each trading day, indexed by the interval's start.
+
+        `sigma` includes jumps, and its square averages to that of the summary's `sigma`. `continuous`
+        leaves them out. With `causal`, a row rests on the trades up to its end, and has no jumps; the
+        time-of-day pattern and the dynamics are still those of the whole tape.
+        """
+        return self._volatility.intervals(every, causal, level)
+
+    def jumps(self, probability: float = LIKELY) -> pd.DataFrame:
+        """The jumps with at least this probability, each under the label of the trade that first showed it.
+
+        `size` is the change in log value and `sd` its error. Bad prints and sweeps revert, and are none.
+        """
+        return self._volatility.jumps(probability)
+
+    def days(self, level: float = 0.9) -> pd.DataFrame:
+        """A row for each day: annual `sigma`, its `continuous` and `jump` parts, and the mean `spread`.
+
+        Each has an interval. The parts add as variances: sigma² = continuous² + jump².
+        """
+        spreads = mean_spreads(self.values()["spread"].to_numpy(), self.tape.day, self._spread_doubt, level)
+        return self._volatility.days(level).assign(**spreads)
+
+    def spreads_by_time(self, every: str | timedelta = "30min", level: float = 0.9) -> pd.DataFrame:
+        """The mean spread and its interval by time of day, over all days, with trades weighted equally."""
+        return spreads_by_time(
+            self.tape, self.values()["spread"].to_numpy(), self._spread_doubt, every, level
+        )
+
+    def impact(
+        self, horizon: Horizon = HORIZON, buckets: Sequence[float] = SIZE_BUCKETS, level: float = 0.9
+    ) -> pd.DataFrame:
+        """The full spread's `permanent` and `transitory` parts, with intervals, for all trades and by size.
+
+        The permanent part is twice the value's move in a trade's direction by the `horizon`: a number of
+        trades, or a time such as "5min". It can exceed the spread, where others follow the trade.
+        """
+        return impact_table(self.tape, self.values(), self._spread_doubt, horizon, buckets, level)
+
+    def response(
+        self, after: Sequence[int] = HORIZONS, buckets: Sequence[float] = SIZE_BUCKETS, level: float = 0.9
+    ) -> pd.DataFrame:
+        """How far the value has moved in an order's direction, `after` so many more trades, by size."""
+        values = self.values()
+        tables = {
+            each: impact_table(self.tape, values, self._spread_doubt, each, buckets, level) for each in after
+        }
+        table = pd.concat(tables, names=["after"]).swaplevel().filter(regex=r"^permanent(_[\d.]+%)?$") / 2
+        table.columns = ["response", *table.columns[1:].str.removeprefix("permanent_")]
+        return table.loc[list(tables[after[0]].index)]
+
+    @functools.cached_property
+    def _volatility(self) -> Volatility:
+        return Volatility(self.tape, self.summary())
+
+    @functools.cached_property
+    def _spread_doubt(self) -> float:
+        return relative_sd(self.summary(), "spread")

@@ -1,0 +1,126 @@
+"""The tables of volatility: by interval, by day and by jump. All are scaled to add up to the fit's σ."""
+
+import functools
+from collections.abc import Callable
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from nsmm_jax.data import Tape
+from nsmm_jax.intraday.bands import lognormal_band, relative_sd
+from nsmm_jax.intraday.sessions import interval_seconds
+from nsmm_jax.intraday.volatility.causal import CausalFilter
+from nsmm_jax.intraday.volatility.path import estimate_path
+from nsmm_jax.runtime.errors import InputError
+
+LIVE_LEVEL = 0.9
+LIKELY = 0.5  # a jump with this probability counts in the tables of variance
+
+
+class Volatility:
+    def __init__(self, tape: Tape, summary: pd.DataFrame) -> None:
+        self.tape, self.path = tape, estimate_path(tape)
+        self.sessions, self.cells = self.path.sessions, self.path.cells
+        self.likely = self.path.jumps[self.path.jumps["probability"] >= LIKELY]
+        covered = self.cells.covered
+        total = self.path.continuous[covered].sum() + np.square(self.likely["size"]).sum()
+        # From a variance a second, as the path has it, to an annual variance on the fit's scale.
+        self.scale = summary.loc["sigma", "mean"] ** 2 * self.cells.widths[covered].sum() / total
+        # The band already holds the path's own doubt of its level. Add what the fit has beyond that.
+        variance, doubt = self._continuous(self._days)
+        own = np.sum(variance**2 * doubt) / variance.sum() ** 2
+        self.level_doubt = max(4 * relative_sd(summary, "sigma") ** 2 - own, 0.0)
+
+    def intervals(self, every: str | timedelta, causal: bool, level: float) -> pd.DataFrame:
+        edges = self.sessions.divided(interval_seconds(every))
+        interval = np.searchsorted(edges, self.sessions.clock, side="right") - 1
+        if causal:
+            table = self._columns("sigma", "", *self._causal(edges), level)
+        else:
+            parts = self._parts(self.cells.overlaps(edges[:-1], edges[1:]), interval)
+            table = self._columns("sigma", "", *parts["sigma"], level)
+            table["continuous"] = np.sqrt(self.scale * parts["continuous"][0])
+        trades = np.bincount(interval, minlength=len(edges) - 1)
+        return pd.DataFrame(table | {"trades": trades}, self.sessions.times(edges[:-1]))
+
+    def days(self, level: float) -> pd.DataFrame:
+        table = {"trades": np.bincount(self.tape.day)}
+        for name, part in self._parts(self._days, self.tape.day).items():
+            table |= self._columns(name, f"{name}_", *part, level)
+        table["jumps"] = np.bincount(self.tape.day[self.likely["row"]], minlength=len(self.sessions.dates))
+        dates = self.sessions.dates.astype("datetime64[D]").astype("datetime64[ns]")
+        return pd.DataFrame(table, pd.DatetimeIndex(dates, name="date"))
+
+    def jumps(self, probability: float) -> pd.DataFrame:
+        if not 0 <= probability <= 1:
+            raise InputError(f"The least probability must be from 0 to 1, not {probability!r}.")
+        jumps = self.path.jumps[self.path.jumps["probability"] >= probability]
+        trades = self.tape.frame.iloc[jumps["row"]]
+        return trades[["time"]].assign(
+            **{name: jumps[name].to_numpy() for name in ("size", "sd", "probability")}
+        )
+
+    def live(self) -> Callable[[Tape], dict[str, np.ndarray]]:
+        """A function of the last trade seen and some new ones, which gives σ and its band at the new ones."""
+        causal = CausalFilter(self.path)
+        causal.advance(self.tape)
+
+        def update(tape: Tape) -> dict[str, np.ndarray]:
+            rate, doubt = causal.at_new_trades(tape)
+            return self._columns("volatility", "volatility_", rate, doubt, LIVE_LEVEL)
+
+        return update
+
+    def _columns(
+        self, name: str, prefix: str, rate: np.ndarray, doubt: np.ndarray, level: float
+    ) -> dict[str, np.ndarray]:
+        """σ and its band, from the mean of a variance a second and the variance of its log."""
+        sigma = np.sqrt(self.scale * rate)
+        band = lognormal_band(
+            prefix, sigma * np.exp(-doubt / 4), np.sqrt(doubt + self.level_doubt) / 2, level
+        )
+        return {name: sigma, **band}
+
+    @functools.cached_property
+    def _days(self) -> sparse.csr_array:
+        """[day, cell]: the seconds that the tape covers."""
+        cell = np.flatnonzero(self.cells.covered)
+        return sparse.csr_array(
+            (self.cells.widths[cell], (self.cells.day[cell], cell)),
+            (len(self.sessions.dates), len(self.cells)),
+        )
+
+    def _continuous(self, seconds: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+        """The variance in each span, given its seconds in each cell, and the variance of its log."""
+        each = seconds.data * (self.path.continuous / self.cells.widths)[seconds.indices]
+        weights = sparse.csr_array((each, seconds.indices, seconds.indptr), seconds.shape)
+        variance = weights.sum(axis=1)
+        return variance, self.path.volatility.posterior.variance(weights) / variance**2
+
+    def _parts(self, seconds: sparse.csr_array, span: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """Each part's variance a second in each span, and the variance of its log. `span` is [trade]."""
+        continuous, doubt = self._continuous(seconds)
+        square, sd, probability = self.likely["size"] ** 2, self.likely["sd"], self.likely["probability"]
+        errors = 4 * square * sd**2 + probability * (1 - probability) * square**2
+        jump, error = (np.bincount(span[self.likely["row"]], each, len(doubt)) for each in (square, errors))
+        total, length = continuous + jump, seconds.sum(axis=1)
+        return {
+            "sigma": (total / length, (continuous**2 * doubt + error) / total**2),
+            "continuous": (continuous / length, doubt),
+            "jump": (jump / length, error / np.where(jump > 0, jump**2, 1.0)),
+        }
+
+    def _causal(self, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean, over each interval, of the filter's estimate at the end of each cell or part of one."""
+        causal, pieces = CausalFilter(self.path), np.union1d(edges, self.cells.edges)
+        rows, spots = causal.advance(self.tape)
+        clock, ends, widths = self.sessions.clock[rows], pieces[1:], np.diff(pieces)
+        latest = np.searchsorted(clock, ends)
+        waited = ends - np.append(0.0, clock)[latest]
+        since_open = self.sessions.since_open(ends - widths / 2)
+        rate, doubt = causal.variance(spots.at(latest), waited, since_open)
+        starts = np.searchsorted(pieces, edges[:-1])
+        rate, doubt = (np.add.reduceat(each * widths, starts) / np.diff(edges) for each in (rate, doubt))
+        return rate, doubt
