@@ -50,6 +50,7 @@ def add_reading_arguments(parser: argparse.ArgumentParser, kind: Kind) -> None:
     option("hours", "keep only regular hours (default: yes)", action=argparse.BooleanOptionalAction)
     if kind == "trades":
         option("quotes", "files of quotes to match the trades with", "FILE", nargs="+", type=Input)
+        option("trade-kinds", "what a column such as type says in the rows of trades", "WORD,...")
         option("corrections", "remove corrected trades (default: yes)", action=argparse.BooleanOptionalAction)
         option("conditions", "the sale conditions to keep (default: @EFI), or off", "LETTERS", type=_letters)
         option(

@@ -1,4 +1,4 @@
-"""Vendors' codes for sale conditions and sides, put into one alphabet."""
+"""Vendors' codes for conditions, corrections and sides, put into one alphabet."""
 
 import re
 
@@ -14,15 +14,19 @@ LEAN_BITS = {
 }  # fmt: skip
 OTHER = "?"
 
-# +1 when the buyer took liquidity. Databento's A is a sale at the bid by an order on the ask side.
-SIDES = {"buy": 1, "b": 1, "1": 1, "+1": 1, "sell": -1, "s": -1, "a": -1, "-1": -1}
-BUYER_WAS_MAKER = {"true": -1, "false": 1}
+# Each as +1 where the buyer took liquidity.
+BUYER_WAS_MAKER = {"true": -1, "1": -1, "false": 1, "0": 1}
 RESTING_SIDES = {"1": -1, "-1": 1}
+
+
+def is_absent(text: str) -> bool:
+    """As R, pandas and databases write a missing label. A ticker is never put to this test."""
+    return text in ("NA", "<NA>", "N/A", "#N/A", "NaN", "nan", "None", "NULL", "null", r"\N")
 
 
 def tape_conditions(text: str) -> str:
     """From "F I" or a printed list such as "['@', 'I']"."""
-    return re.sub(r"[\s\[\]'\",*]", "", text).upper()
+    return "" if is_absent(text) else re.sub(r"[\s\[\]'\",*]", "", text).upper()
 
 
 def polygon_conditions(text: str) -> str:
@@ -38,4 +42,18 @@ def lean_conditions(text: str) -> str:
 
 
 def is_correction(text: str) -> bool:
-    return not re.fullmatch(r"[0. ]*|false|nan?|null", text.lower())
+    return not (is_absent(text) or re.fullmatch(r"[0. ]*|f|false|no?", text.lower()))
+
+
+def is_firm_condition(text: str) -> bool:
+    """TAQ's regular, opening and slow quotes. The others are closing, indicative or during a halt."""
+    return is_absent(text) or text.upper() in ("", "A", "B", "H", "O", "R", "W", "Y")
+
+
+def is_firm_mode(text: str) -> bool:
+    """The same in monthly TAQ's numbers."""
+    return text.removesuffix(".0") not in ("4", "7", "9", "11", "13", "14", "15", "19", "20", "27", "28")
+
+
+def is_cancelled_quote(text: str) -> bool:
+    return text.upper() != "A" and is_correction(text)

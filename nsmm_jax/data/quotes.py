@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from nsmm_jax.data.frames import checked_frame, in_time_order
+from nsmm_jax.data.frames import checked_frame, in_time_order, same_spelling
 from nsmm_jax.data.markets import Market, exchange_time, nanoseconds
 from nsmm_jax.data.markets.inference import market_of
 from nsmm_jax.runtime.errors import InputError
@@ -40,10 +40,12 @@ def match_quotes(
     They are NaN for a trade before the day's first quote, and for a side that nobody quoted.
     Quotes with a `venue` column are first combined into the best bid and offer.
     """
-    trades = checked_frame(trades, "trades", ["price"])
-    quotes = in_time_order(checked_frame(quotes, "quotes", ["bid", "ask"]).dropna(subset="time"))
+    trades = checked_frame(trades, "trades", ["price"], drop_others=True)
+    quotes = in_time_order(
+        checked_frame(quotes, "quotes", ["bid", "ask"], drop_others=True).dropna(subset="time")
+    )
     symbols = [str(frame["symbol"].iloc[0]) for frame in (trades, quotes) if "symbol" in frame]
-    if len(set(symbols)) > 1:
+    if len({same_spelling(symbol) for symbol in symbols}) > 1:
         raise InputError(f"The trades are {symbols[0]}'s and the quotes {symbols[1]}'s. Give one symbol's.")
     market = market_of(trades, market)[0]
     quotes = best_quotes(quotes.assign(time=exchange_time(quotes["time"], market)), market)

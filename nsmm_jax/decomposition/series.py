@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from nsmm_jax.data.frames import with_usual_columns
 from nsmm_jax.decomposition.windows import LEAST_TICKS
 from nsmm_jax.runtime.errors import InputError
 
@@ -28,6 +29,9 @@ class Ticks(NamedTuple):
 
 def prepare(quotes: Any, max_gap: str | pd.Timedelta | None) -> Ticks:
     frame = quotes if isinstance(quotes, pd.DataFrame) else as_frame(quotes)
+    index, has_price = frame.index, "price" in frame
+    frame = with_usual_columns(frame, "ticks")
+    has_quotes = "bid" in frame and "ask" in frame
     if not LEAST_TICKS <= len(frame) <= MOST_TICKS:
         raise InputError(
             f"A decomposition takes {LEAST_TICKS} to {MOST_TICKS:,} ticks, not {len(frame):,}: "
@@ -35,18 +39,18 @@ def prepare(quotes: Any, max_gap: str | pd.Timedelta | None) -> Ticks:
         )
     if "symbol" in frame and frame["symbol"].nunique() > 1:
         raise InputError("The ticks are of several symbols: decompose one symbol at a time.")
-    if "price" in frame:
+    if has_price or ("price" in frame and not has_quotes):
         price, crossed = positive(frame, "price"), 0
-    elif "bid" in frame and "ask" in frame:
+    elif has_quotes:
         bid, ask = positive(frame, "bid"), positive(frame, "ask")
         price, crossed = bid / 2 + ask / 2, int(np.count_nonzero(bid > ask))
     else:
         raise InputError(
             f"Name the columns `bid` and `ask`, or `price`; the frame has {list(frame.columns)}."
         )
-    time = times(frame)
+    time = times(frame, index)
     after_gap = np.zeros(len(frame), bool) if time is None or max_gap is None else gaps(time, max_gap)
-    return Ticks(frame.index, time, np.log(price), after_gap, crossed)
+    return Ticks(index, time, np.log(price), after_gap, crossed)
 
 
 def as_frame(prices: Any) -> pd.DataFrame:
@@ -69,15 +73,10 @@ def positive(frame: pd.DataFrame, name: str) -> np.ndarray:
     return values
 
 
-def times(frame: pd.DataFrame) -> pd.Series | None:
-    if "time" in frame:
-        time = frame["time"]
-    elif isinstance(frame.index, pd.DatetimeIndex):
-        time = frame.index.to_series(name="time")
-    else:
+def times(frame: pd.DataFrame, index: pd.Index) -> pd.Series | None:
+    if "time" not in frame:
         return None
-    if not pd.api.types.is_datetime64_any_dtype(time):
-        raise InputError(f"`time` holds {time.dtype}, not datetimes: convert it with `pandas.to_datetime`.")
+    time = frame["time"].set_axis(index)
     if not time.is_monotonic_increasing:
         raise InputError(
             "The times are missing or out of order: drop missing ones, and sort with kind='stable'."

@@ -15,8 +15,8 @@ def trades(*times, **columns):
 
 
 def test_days_restart_and_no_row_is_dropped():
-    tape = prepare(trades("2019-05-13 08:00", "2019-05-13 12:45", "2019-05-13 17:00", "2019-05-14 09:30:01"))
-    assert tape.seconds.tolist() == [0, 17_100, 15_300, 0]
+    tape = prepare(trades("2019-05-13 09:30", "2019-05-13 12:45", "2019-05-13 16:00", "2019-05-14 09:30:01"))
+    assert tape.seconds.tolist() == [0, 11_700, 11_700, 0]
     assert tape.opens.tolist() == [True, False, False, True]
     assert tape.day.tolist() == [0, 0, 0, 1]
     assert tape.time_of_day.tolist() == pytest.approx([0, 0.5, 1, 1 / 23_400])

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nsmm_jax.data.markets import DAY, NANOSECONDS, Market
-from nsmm_jax.data.markets.ticks import FRACTIONS
+from nsmm_jax.data.markets.ticks import FRACTIONS, PENNY, thinned
+from nsmm_jax.runtime.errors import InputError
 
 NEIGHBOURS = 50
 FEWEST_NEIGHBOURS = 4
@@ -16,6 +17,11 @@ LEAST_RELATIVE = 0.005
 LEAST_TICKS = 10
 # Quotes wider than this share of the price vouch for no trade.
 WIDEST_QUOTES = 0.02
+# No market moves by this factor within a day and without a trade on the way.
+OTHER_SCALE = 8.0
+TWO_SERIES = (
+    "Select one instrument, or bring the prices to one scale. If they are right, give outliers=False."
+)
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,42 @@ def far_from_neighbours(prints: Prints, deviations: float) -> np.ndarray:
     # Clustering takes a price up to half a dollar away on fractions, and five ticks on decimals.
     clustering = 0.5 if tick in FRACTIONS else 5 * tick
     return rows[distance > clustering + np.maximum(least[rows // SCREEN, 0], deviations * usual)]
+
+
+def on_another_scale(price: np.ndarray, date: np.ndarray) -> np.ndarray:
+    """The rows cut off from most of their day's by a void, as pounds are from pence, even in a long run."""
+    found = [np.arange(0)]
+    starts = np.flatnonzero(np.diff(date, prepend=date[0] - 1))
+    is_wide = np.maximum.reduceat(price, starts) >= OTHER_SCALE * np.minimum.reduceat(price, starts)
+    for start, end in zip(starts[is_wide], np.append(starts[1:], len(price))[is_wide], strict=True):
+        levels = np.unique(day := price[start:end])
+        voids = levels[1:] >= OTHER_SCALE * levels[:-1]
+        voids &= (levels[:-1] < PENNY) | (levels[1:] > 25 * PENNY)  # an option may go from one cent to ten
+        group = np.searchsorted(levels[1:][voids], day, side="right")
+        apart = group != np.bincount(group).argmax()
+        if apart.mean() > 0.4 and len(day) >= 20:
+            raise InputError(
+                f"On {np.datetime64(int(date[start]), 'D')} about as many prices are near "
+                f"{np.median(day[apart]):g} as near {np.median(day[~apart]):g}. {TWO_SERIES}"
+            )
+        found.append(start + np.flatnonzero(apart & (apart.mean() < 0.5)))
+    return np.concatenate(found)
+
+
+def refuse_two_series(price: np.ndarray, tick: float) -> None:
+    """Prices that leap to and fro across a wide gap, and otherwise barely move, are two instruments'."""
+    before, after = thinned(price[:-1]), thinned(price[1:])
+    moves = np.abs(np.log(after / before))
+    leaps = (moves > 0.03) & (np.abs(after - before) > 50 * tick)
+    if np.count_nonzero(leaps) < max(20, 0.05 * len(moves)):
+        return
+    small = moves[~leaps & (moves > 0)]
+    if len(small) >= np.count_nonzero(leaps) / 4 and np.quantile(small, 0.9) < np.median(moves[leaps]) / 20:
+        at = leaps.argmax()
+        raise InputError(
+            f"The prices leap to and fro, as from {before[at]:g} to {after[at]:g}, in {leaps.mean():.0%} "
+            f"of the rows. {TWO_SERIES}"
+        )
 
 
 def _against_neighbours(prints: Prints, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

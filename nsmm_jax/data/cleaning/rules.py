@@ -1,20 +1,28 @@
 """The rules that make trades fit to model, and the account of what each removed."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from nsmm_jax.data.cleaning.outliers import Prints, far_from_neighbours, outside_quotes
+from nsmm_jax.data.cleaning.outliers import (
+    OTHER_SCALE,
+    Prints,
+    far_from_neighbours,
+    on_another_scale,
+    outside_quotes,
+    refuse_two_series,
+)
 from nsmm_jax.data.codes import is_correction, tape_conditions
-from nsmm_jax.data.frames import checked_frame, in_time_order
+from nsmm_jax.data.frames import checked_frame, in_time_order, refuse_negative_market
 from nsmm_jax.data.markets import US_STOCKS, Market, exchange_time, nanoseconds
-from nsmm_jax.data.markets.inference import describe_guess, market_of
-from nsmm_jax.data.markets.sessions import in_session
-from nsmm_jax.data.markets.ticks import describe_change, infer_tick, thinned, tick_change
+from nsmm_jax.data.markets.inference import describe_guess, is_worth_saying, market_of
+from nsmm_jax.data.markets.schedules import find_ticks
+from nsmm_jax.data.markets.sessions import regular_rows, shown_us_edges
+from nsmm_jax.data.markets.ticks import thinned
 from nsmm_jax.data.parallel import BLOCK, in_order, select
 from nsmm_jax.runtime.display import Result
 from nsmm_jax.runtime.errors import InputError
@@ -102,7 +110,8 @@ def _account(kept: int, removed: dict[str, int]) -> str:
 def clean_trades(trades: pd.DataFrame, *, market: str | Market | None = None, **rules: Any) -> pd.DataFrame:
     """The trades that pass the `Rules`, in time order and exchange time, with their labels and columns.
 
-    The rules use the columns `bid`, `ask`, `conditions` and `correction` where they exist.
+    The columns may have any of the names that a file's have. Rows that a column marks as no trade go
+    first. The rules use `bid`, `ask`, `conditions` and `correction` where they exist.
     `attrs["removed"]` counts what each rule removed; `audit_trades` also gives the rows.
     """
     if unknown := sorted(rules.keys() - vars(Rules()).keys()):
@@ -113,23 +122,18 @@ def clean_trades(trades: pd.DataFrame, *, market: str | Market | None = None, **
 def apply_rules(
     trades: pd.DataFrame, market: str | Market | None, rules: Rules, renumber: bool = False
 ) -> Cleaning:
-    has_quotes = {"bid", "ask"} <= set(getattr(trades, "columns", ()))
-    frame = in_time_order(
-        checked_frame(trades, "trades", ["price", "bid", "ask"] if has_quotes else ["price"])
-    )
+    frame = in_time_order(checked_frame(trades, "trades", ["price"], drop_others=True))
     market, guessed = market_of(frame, market)
     frame = frame.assign(time=exchange_time(frame["time"], market))
     notes = list(frame.attrs.get("notes", []))
-    if guessed and market != US_STOCKS:
-        notes.append(describe_guess(market))
-        rules = replace(rules, hours=False)  # its hours were read off these very trades
 
     kept = np.ones(len(frame), bool)
     broken = np.full(len(frame), -1, np.int8)
-    counts = {}
-    for rule, bad in _faults(frame, market, rules, kept, notes):
+    counts: dict[str, int] = {}
+    for rule, bad in _faults(frame, market, guessed, rules, kept, notes):
         bad = bad & kept
-        kept[bad], broken[bad], counts[rule] = False, list(REASONS).index(rule), int(np.count_nonzero(bad))
+        kept[bad], broken[bad] = False, list(REASONS).index(rule)
+        counts[rule] = counts.get(rule, 0) + int(np.count_nonzero(bad))
         if not kept.any():
             remedy = "Check the columns." if rule == "invalid" else f"If that is wrong, give {rule}=False."
             raise InputError(f"{_account(0, counts)} {remedy}")
@@ -137,6 +141,7 @@ def apply_rules(
     clean.attrs = {
         **frame.attrs,
         "market": market.name,
+        "market_is_guess": guessed,
         "removed": counts,
         "notes": list(dict.fromkeys(notes)),
     }
@@ -144,25 +149,33 @@ def apply_rules(
 
 
 def _faults(
-    frame: pd.DataFrame, market: Market, rules: Rules, kept: np.ndarray, notes: list[str]
+    frame: pd.DataFrame, market: Market, guessed: bool, rules: Rules, kept: np.ndarray, notes: list[str]
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Each rule that applies, with the rows that break it. The caller updates `kept` in between."""
     price = frame["price"].to_numpy()
+    refuse_negative_market(price)
     yield "invalid", frame["time"].array.isna() | ~(np.isfinite(price) & (price > 0))
     if _is_simulated(frame):
         return
     # Rows with no time sort first, and are gone already.
     times = nanoseconds(frame["time"].bfill() if pd.isna(frame["time"].iloc[0]) else frame["time"])
-    if rules.hours:
-        yield "hours", ~in_session(market, times, notes)
+    if guessed and is_worth_saying(market, times):
+        notes.append(describe_guess(market))
+    # Hours that were read off these very trades, or that they do not bear out, must cut none of them.
+    is_known = not guessed or (market == US_STOCKS and all(shown_us_edges(market.clock(thinned(times))[1])))
+    if rules.hours and is_known:
+        yield "hours", ~regular_rows(market, times, "traded" if guessed else "listed", notes)
     if rules.corrections and "correction" in frame:
         yield "corrections", _by_label(frame["correction"], is_correction)
     if rules.conditions is not False and "conditions" in frame and market == US_STOCKS:
         allowed = set(str(rules.conditions).upper())
-        yield (
-            "conditions",
-            _by_label(frame["conditions"], lambda text: not set(tape_conditions(text)) <= allowed),
-        )
+        special = _by_label(frame["conditions"], lambda text: not set(tape_conditions(text)) <= allowed)
+        if is_known or special.mean() <= 0.5:  # or they are another market's codes
+            yield "conditions", special
+    if rules.outliers and np.nanmax(price) >= OTHER_SCALE * price.min(initial=np.inf, where=kept):
+        rows, apart = np.flatnonzero(kept), np.zeros(len(frame), bool)
+        apart[rows[on_another_scale(price[rows], market.clock(times[rows])[0])]] = True
+        yield "outliers", apart
 
     step = int(np.count_nonzero(kept)) // TICK_SAMPLE or 1
     first = int(kept.argmax())
@@ -189,6 +202,7 @@ def _faults(
         yield "outside_quotes", find(outside_quotes, rules.outside_quotes)
     if rules.outliers:
         yield "outliers", find(far_from_neighbours, rules.outliers)
+        refuse_two_series(price[:BLOCK][kept[:BLOCK]], tick)
 
 
 def _is_simulated(frame: pd.DataFrame) -> bool:
@@ -208,11 +222,10 @@ def _by_label(column: pd.Series, is_bad: Callable[[str], bool]) -> np.ndarray:
 
 
 def _tick(price: np.ndarray, date: np.ndarray, notes: list[str]) -> float:
-    """The coarsest tick in use; 0 for prices on no grid, which only the models need refuse."""
+    """The coarsest tick in use; 0 for adjusted prices, which only the models need refuse."""
     try:
-        if change := tick_change(price, date):
-            notes.append(describe_change(date[change[0]], *change[1:]))
-            return max(change[1:])
-        return infer_tick(price, date[-1])
+        ticks = find_ticks(price, date)
     except InputError:
         return 0.0
+    notes += [ticks.change] if ticks.change else []
+    return ticks.coarsest

@@ -3,7 +3,8 @@
 import functools
 import re
 import zoneinfo
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,11 @@ class Market:
         return self.days_per_year * self.session_seconds
 
     @property
+    def edges(self) -> tuple[int, int, int, int]:
+        """The open, the start and end of lunch, and the close. With no lunch, the last three are one."""
+        return self.opens_at, *(self.lunch or (self.closes_at, self.closes_at)), self.closes_at
+
+    @property
     def overnight(self) -> bool:
         return self.closes_at >= DAY
 
@@ -69,23 +75,52 @@ FX = Market("fx", "America/New_York", 17 * HOUR, DAY + 17 * HOUR, days_per_year=
 CRYPTO = Market("crypto", "UTC", 0, DAY, days_per_year=365)
 MARKETS = {market.name: market for market in (US_STOCKS, FUTURES, FX, CRYPTO)}
 
-HOURS = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)-([01]?\d|2[0-4]):([0-5]\d)(?: (\S+))?(?: ([1-9]\d{0,2}))?")
+SPAN = r"(?:[01]?\d|2[0-3]):[0-5]\d-(?:[01]?\d|2[0-4]):[0-5]\d"
+HOURS = re.compile(rf"({SPAN}(?:, ?{SPAN})?)(?: (\S+))?(?: ([1-9]\d{{0,2}}))?")
+FIXED_OFFSET = re.compile(r"UTC[-+](0\d|1[0-4]):[0-5]\d")
 
 
-def market_named(name: str | Market) -> Market:
-    """A built-in market, an exchange's code such as "XLON", or hours such as "09:00-17:30 Europe/Paris"."""
+def market_named(name: str | Market, date: pd.Timestamp | None = None) -> Market:
+    """A built-in market, an exchange's code such as "XLON", or hours such as "09:00-17:30 Europe/Paris".
+
+    An exchange has the regular hours that were in force on `date`, by default its latest.
+    """
     if isinstance(name, Market):
         return name
     if str(name).lower() in MARKETS:
         return MARKETS[name.lower()]
     if hours := HOURS.fullmatch(str(name)):
-        opens, closes = (int(hours[at]) * HOUR + int(hours[at + 1]) * 60 for at in (1, 3))
-        closes += DAY if closes <= opens else 0
-        return Market(name, require_zone(hours[5] or "UTC"), opens, closes, int(hours[6] or 252))
-    return _exchange(str(name))
+        edges = [int(hour) * HOUR + int(minute) * 60 for hour, minute in re.findall(r"(\d+):(\d+)", hours[1])]
+        return _with_edges(name, require_zone(hours[2] or "UTC"), edges, int(hours[3] or 252))
+    return _exchange(str(name), date)
 
 
-def _exchange(code: str) -> Market:
+def _with_edges(name: str, zone: str, edges: list[int], days: int, calendar: str | None = None) -> Market:
+    """`edges` are the open, any lunch's start and end, and the close, as times of day."""
+    opens, *lunch, closes = edges[0], *(edge + DAY * (edge <= edges[0]) for edge in edges[1:])
+    if lunch and not lunch[0] < lunch[1] < closes:
+        raise InputError(f"The hours {name!r} are out of order. Write them as '09:30-11:30,13:00-15:00'.")
+    return Market(name, zone, opens, closes, days, calendar, (lunch[0], lunch[1]) if lunch else None)
+
+
+def _exchange(code: str, date: pd.Timestamp | None) -> Market:
+    calendar = _calendar(code)
+    if calendar.name == US_STOCKS.calendar:
+        return US_STOCKS
+    rules = calendar.open_times, calendar.break_start_times, calendar.break_end_times, calendar.close_times
+    in_force = (
+        [time for since, time in rule or () if since is None or date is None or since <= date][-1:]
+        for rule in rules
+    )
+    edges = [time.hour * HOUR + time.minute * 60 for times in in_force for time in times if time is not None]
+    if len(edges) not in (2, 4):  # a date before the calendar's records
+        return _exchange(code, None)
+    days = 365 if calendar.weekmask == "1111111" else 252
+    return _with_edges(calendar.name, str(calendar.tz), edges, days, calendar.name)
+
+
+@functools.cache
+def _calendar(code: str) -> Any:
     import exchange_calendars
 
     if code.upper() not in exchange_calendars.get_calendar_names():
@@ -93,26 +128,14 @@ def _exchange(code: str) -> Market:
             f"Unknown market {code!r}. Give {', '.join(MARKETS)}, an exchange's code such as XLON, "
             "or hours and a zone such as '09:00-17:30 Europe/Paris'."
         )
-    calendar = exchange_calendars.get_calendar(code.upper(), start="2024-01-01", end="2024-12-31")
-    if calendar.name == US_STOCKS.calendar:
-        return US_STOCKS
-
-    def usual(times: pd.Series) -> int:
-        local = times.dt.tz_convert(calendar.tz)
-        return int((local.dt.hour * HOUR + local.dt.minute * 60).mode().iloc[0])
-
-    opens, closes = usual(calendar.opens), usual(calendar.closes)
-    closes += DAY if closes <= opens else 0
-    days = 365 if len(calendar.sessions) > 360 else 252
-    market = Market(calendar.name, str(calendar.tz), opens, closes, days, calendar.name)
-    if calendar.sessions_has_break(calendar.first_session, calendar.last_session):
-        return replace(market, lunch=(usual(calendar.break_starts), usual(calendar.break_ends)))
-    return market
+    return exchange_calendars.get_calendar(code.upper(), start="2024-03-01", end="2024-03-31")
 
 
 @functools.cache
 def is_zone_name(zone: str) -> bool:
-    return zone == "UTC" or ("/" in str(zone) and zone in zoneinfo.available_timezones())
+    if zone == "UTC" or FIXED_OFFSET.fullmatch(str(zone)):
+        return True
+    return "/" in str(zone) and zone in zoneinfo.available_timezones()
 
 
 def require_zone(zone: str) -> str:
@@ -120,7 +143,7 @@ def require_zone(zone: str) -> str:
     if not is_zone_name(zone):
         raise InputError(
             f"{zone!r} is not a time zone's full name. Give one such as America/New_York or UTC, "
-            "or Etc/GMT+5 for a clock that stays five hours behind UTC."
+            "or UTC-05:00 for a clock that stays five hours behind UTC."
         )
     return zone
 

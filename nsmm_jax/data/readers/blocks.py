@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from nsmm_jax.data.readers.options import FileOptions
-from nsmm_jax.data.readers.recognition import BLANKS, LONGEST_LINE, Plan
-from nsmm_jax.data.readers.sources import Source
+from nsmm_jax.data.readers.plans import BLANKS, JSON, Plan
+from nsmm_jax.data.readers.sources import Source, next_line
 
 BLOCK_CHARACTERS = 4_000_000
 BLOCK_ROWS = 200_000
@@ -31,12 +31,12 @@ def blocks(source: Source, plan: Plan, options: FileOptions) -> Iterator[Block]:
         yield from _parquet_blocks(source, plan)
         return
     # A block that nowhere spells the symbol need not be parsed. Its suffix may be in another column.
-    root = options.symbol.split(".")[0] if options.symbol and "symbol" in plan.roles else ""
+    root = re.split(r"\W", options.symbol)[0] if options.symbol and "symbol" in plan.roles else ""
     with source.open_text(options) as text:
         for _ in range(plan.skip):
-            text.readline()
+            next_line(text, source)
         while block := text.read(BLOCK_CHARACTERS):
-            block += text.readline(LONGEST_LINE)
+            block += next_line(text, source)
             if root in block:
                 yield block
 
@@ -45,6 +45,8 @@ def parse(block: Block, plan: Plan, types: dict[str, pa.DataType]) -> pa.Table:
     """A column for each role. They are text, but for those in `types` when every cell of them obliges."""
     if not isinstance(block, str):
         return block
+    if plan.delimiter == JSON:
+        return _read_json(block, plan)
     block = _without_trailer(block, plan)
     if plan.delimiter == BLANKS:
         return _split_on_blanks(block, plan)
@@ -97,6 +99,21 @@ def _read_csv(block: str, names: list[str], types: dict[str, pa.DataType], delim
             if line.count('"') % 2:
                 raise BadLine(line)
     return table
+
+
+def _read_json(block: str, plan: Plan) -> pa.Table:
+    from pyarrow import json
+
+    encoded = block.encode()
+    # Left to itself, the parser would make times of some texts, and forget their offsets.
+    texts = pa.schema(dict.fromkeys(plan.texts, pa.string()))
+    table = json.read_json(
+        pa.BufferReader(encoded),
+        json.ReadOptions(use_threads=False, block_size=len(encoded) + 1),
+        json.ParseOptions(explicit_schema=texts),
+    )
+    columns, absent = dict(zip(table.column_names, table.columns, strict=True)), pa.nulls(len(table))
+    return pa.table({role: columns.get(plan.names[at], absent) for role, at in plan.roles.items()})
 
 
 def _split_on_blanks(block: str, plan: Plan) -> pa.Table:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 MISSING = pa.array(["", ".", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none"])
+NO_RETURN = (-44, -55, -66, -77, -88, -99, -99.99, -999)  # CRSP's, and Kenneth French's
 SPACED = "[ \xa0\u202f']"  # between thousands
 
 
@@ -64,7 +65,7 @@ def refuse(bad: np.ndarray | pa.Array, written: pa.Array, problem: str) -> None:
 
 def decimal_mark(cells: Iterable[str], delimiter: str) -> str | None:
     """The mark that these numbers use; None where 1,234 could be read either way."""
-    numbers = [cell for cell in cells if re.search(r"\d[.,]\d", cell)]
+    numbers = [cell.strip("()% \xa0") for cell in cells if re.search(r"\d[.,]\d", cell)]
     for mark in ",.":
         # A mark that is last but cannot be grouping thousands is the decimal one.
         decimal = rf"\{mark}(\d{{1,2}}|\d{{4,}})([eE]|$)|(^\D*0|\d{{4}}|[^\d{mark}]\d{{3}})\{mark}\d+$"
@@ -103,6 +104,28 @@ def numbers(column: pa.Array, decimal: str | None) -> np.ndarray:
     if decimal == ",":
         text = pc.replace_substring(text, ",", ".")
     return strict_cast(text, pa.float64(), column, "is not a number").to_numpy(zero_copy_only=False)
+
+
+def returns(column: pa.Array, decimal: str | None) -> np.ndarray:
+    """As fractions, from 0.0282, -2.82% or (2.82%). CRSP's codes for a missing return become NaN."""
+    in_percent = np.zeros(len(column), bool)
+    if is_text(column):
+        text = pc.replace_substring_regex(trimmed(column), r"^\((.*)\)$", r"-\1")
+        text = pc.replace_substring_regex(text, r"^\.?[A-Z]$", "")
+        in_percent = pc.ends_with(text, "%").fill_null(False).to_numpy(zero_copy_only=False)
+        figures = numbers(pc.utf8_rtrim(text, "% \xa0\u202f"), decimal)
+    else:
+        figures = numbers(column, decimal)
+    figures = np.where(np.isin(figures, NO_RETURN) & ~in_percent, np.nan, figures)
+    if in_percent.any():
+        refuse(~in_percent & (np.abs(figures) > 0), column, "lacks the % that the other returns have")
+    return np.where(in_percent, figures / 100, figures)
+
+
+def whole_numbers(column: pa.Array) -> np.ndarray:
+    """All zero unless every cell is one."""
+    counts = None if column.null_count or pa.types.is_dictionary(column.type) else cast(column, pa.int64())
+    return np.zeros(len(column), np.int64) if counts is None else counts.to_numpy()
 
 
 def distinct(column: pa.Array) -> tuple[list[str], np.ndarray]:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nsmm_jax.data.readers.files import read_files
+from nsmm_jax.data.readers.cells import NO_RETURN
+from nsmm_jax.data.readers.files import ROLES, read_files
 from nsmm_jax.data.readers.options import FileOptions
 from nsmm_jax.data.readers.sources import Paths, describe_paths
 from nsmm_jax.runtime.errors import InputError
@@ -19,9 +20,16 @@ def read_daily(paths: Paths, **options: Any) -> pd.DataFrame:
     `describe_cleaning`. `options` are those of `FileOptions`.
     """
     frame = read_files(paths, "daily", FileOptions.of(options))
-    role = next(name for name in ("close", "price", "return", "value") if name in frame)
+    role = next(name for name in ROLES["daily"].split() if name in frame)
     is_return = role == "return" or (role == "value" and bool((frame[role] < 0).any()))
+    if role == "prc":  # CRSP's minus marks a midpoint, on a day with no trade
+        frame[role] = frame[role].abs()
     figures = frame[role].to_numpy()
+    if not is_return and (below := (figures < 0) & ~np.isin(figures, (-1, -9_999, *NO_RETURN))).any():
+        raise InputError(
+            f"{describe_paths(paths)} has negative prices, such as {figures[below][0]:g}, which have no log "
+            "returns. Take a period above zero; or if they are returns, give columns as return=HEADER."
+        )
     kept = np.isfinite(figures) & (is_return | (figures > 0))
     if not kept.any():
         raise InputError(

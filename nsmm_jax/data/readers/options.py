@@ -16,6 +16,7 @@ class FileOptions:
     market: str | Market | None = None
     layout: str | None = None  # for a vendor's file that is not recognised, say after renaming
     columns: Sequence[str] | Mapping[str, str] | None = None  # every column in order, or {role: header}
+    trade_kinds: Sequence[str] | None = None  # what a column such as `type` says in the rows of trades
     zone: str | None = None  # of times that state none
     date: str | None = None  # of a file that holds only times of day
     day_first: bool | None = None
@@ -37,6 +38,8 @@ class FileOptions:
             raise InputError(f"decimal must be '.' or ',', not {self.decimal!r}.")
         if self.price_scale is not None and not 0 < self.price_scale < float("inf"):
             raise InputError(f"price_scale must be positive, such as 10000, not {self.price_scale!r}.")
+        if isinstance(self.trade_kinds, str):
+            object.__setattr__(self, "trade_kinds", self.trade_kinds.split(","))
         if isinstance(self.columns, str):
             raise InputError("columns must be a list of names, or a dict such as {'price': 'Last'}.")
 

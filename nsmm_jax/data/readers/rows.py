@@ -8,19 +8,26 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nsmm_jax.data.codes import SIDES, is_correction
+from nsmm_jax.data import codes
 from nsmm_jax.data.readers import cells
 from nsmm_jax.data.readers.blocks import Block, parse
-from nsmm_jax.data.readers.layouts import HEADERS, plain
+from nsmm_jax.data.readers.headers import CONTRACT, HEADERS, KINDS, TIMES, plain
 from nsmm_jax.data.readers.options import FileOptions
-from nsmm_jax.data.readers.recognition import Plan
+from nsmm_jax.data.readers.plans import Plan
+from nsmm_jax.data.readers.symbols import is_meant
 from nsmm_jax.data.readers.times.stamps import Stamps, parsed_type, stamps
 
 PRICES = ("price", "bid", "ask", "close")
-NUMBERS = (*PRICES, "size", "value", "return")
-TIMES = ("time", "date", "hour", "minute", "second")
-LABELS = ("symbol", "suffix", "venue", "dealer", "conditions", "correction", "side", "action")
-JOINED = {"symbol": "suffix", "venue": "dealer"}
+NUMBERS = (*PRICES, "size", "value", "return", "prc")
+FLAGS = {
+    "correction": codes.is_correction,
+    "quote_condition": codes.is_firm_condition,
+    "quote_mode": codes.is_firm_mode,
+    "quote_cancel": codes.is_cancelled_quote,
+}
+# Each with the columns that complete it, and what joins them: BRK.B, or ES:202412.
+JOINED = {"symbol": {"suffix": ".", **dict.fromkeys(CONTRACT, ":")}, "venue": {"dealer": "."}}
+LABELS = (*JOINED, *JOINED["symbol"], "dealer", "conditions", "side", "level", *FLAGS, *KINDS)
 # LOBSTER and Databento write their largest integer for an empty side of the book.
 NO_PRICE = (9_999_999_999, float(np.iinfo(np.int64).max))
 LABEL = pa.dictionary(pa.int32(), pa.string())
@@ -55,7 +62,8 @@ class RowReader:
         table = parse(block, self.plan, self.types)
         if "symbol" in self.plan.roles and self.options.symbol is not None:
             symbols = _label(table, "symbol")
-            table = table.filter(pc.equal(symbols.dictionary, self.options.symbol).take(symbols.indices))
+            meant = [is_meant(symbol, self.options.symbol) for symbol in symbols.dictionary.to_pylist()]
+            table = table.filter(pa.array(meant, pa.bool_()).take(symbols.indices))
         table = self._without_remarks(table)
         if not len(table):
             return None
@@ -92,7 +100,7 @@ class RowReader:
     def _numbers(self, table: pa.Table) -> dict[str, np.ndarray]:
         layout, given = self.plan.layout, self.options.price_scale
         numbers = {
-            role: cells.numbers(_array(table, role), self.decimal)
+            role: (cells.returns if role == "return" else cells.numbers)(_array(table, role), self.decimal)
             for role in self.plan.roles.keys() & NUMBERS
         }
         if (scale := given or layout.price_scale) != 1:
@@ -100,28 +108,23 @@ class RowReader:
                 prices, sizes = numbers[role], np.abs(numbers[role])
                 scaled = np.where(sizes >= (0 if given else layout.scaled_above), prices / scale, prices)
                 numbers[role] = np.where(np.isin(sizes, NO_PRICE), np.nan, scaled)
-        return numbers
+        return numbers | ({"id": cells.whole_numbers(_array(table, "id"))} if "id" in self.plan.roles else {})
 
     def _labels(self, table: pa.Table) -> dict[str, np.ndarray | pa.DictionaryArray]:
         layout, roles = self.plan.layout, self.plan.roles
-        labels = {role: _label(table, role) for role in roles.keys() & JOINED}
+        labels: dict[str, np.ndarray | pa.DictionaryArray]
+        labels = {role: _label(table, role) for role in roles.keys() & {*JOINED, *KINDS, "side", "level"}}
         if "conditions" in roles:
             labels["conditions"] = cells.labels(_array(table, "conditions"), layout.conditions)
-        meanings = {
-            "correction": is_correction,
-            "side": self._side,
-            "action": lambda text: (
-                not layout.trade_actions or text.removesuffix(".0") in layout.trade_actions
-            ),
-        }
+        if "side" in roles and self.plan.sides:
+            labels["side"] = cells.by_text(_array(table, "side"), self._side)
         return labels | {
-            role: cells.by_text(_array(table, role), meanings[role]) for role in roles.keys() & meanings
+            role: cells.by_text(_array(table, role), FLAGS[role]) for role in roles.keys() & FLAGS
         }
 
     def _side(self, text: str) -> np.int8:
-        sides = self.plan.layout.sides
-        side = sides.get(text.lower().removesuffix(".0"), 0)
-        if not side and sides is not SIDES:  # these vendors always give one
+        side = (self.plan.sides or {}).get(text.lower().removesuffix(".0"))
+        if side is None:  # these vendors always give one
             raise cells.BadCell(text, "is not a side")
         return np.int8(side)
 
@@ -140,13 +143,15 @@ def _array(table: pa.Table, role: str) -> pa.Array:
 
 
 def _label(table: pa.Table, role: str) -> pa.DictionaryArray:
-    """A symbol with its suffix, as BRK.B, or a venue with its dealer."""
+    """A column's labels, with those of any columns that complete them."""
     texts, rows = cells.distinct(_array(table, role))
-    if JOINED[role] in table.column_names:
-        suffixes, which = cells.distinct(_array(table, JOINED[role]))
-        if any(suffixes):
-            pairs = pc.dictionary_encode(rows.astype(np.int64) * len(suffixes) + which)
-            positions = (divmod(pair, len(suffixes)) for pair in pairs.dictionary.to_pylist())
-            texts = [".".join(filter(None, (texts[root], suffixes[suffix]))) for root, suffix in positions]
+    for other, mark in JOINED.get(role, {}).items():
+        if other not in table.column_names:
+            continue
+        parts, which = cells.distinct(_array(table, other))
+        if any(parts := ["" if codes.is_absent(part) else part for part in parts]):
+            pairs = pc.dictionary_encode(rows.astype(np.int64) * len(parts) + which)
+            positions = (divmod(pair, len(parts)) for pair in pairs.dictionary.to_pylist())
+            texts = [mark.join(filter(None, (texts[root], parts[part]))) for root, part in positions]
             rows = pairs.indices.to_numpy()
     return pa.DictionaryArray.from_arrays(rows, pa.array(texts, pa.string()), safe=False)

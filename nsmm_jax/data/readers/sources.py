@@ -4,6 +4,7 @@ import bz2
 import glob
 import gzip
 import io
+import json
 import lzma
 import os
 import shutil
@@ -32,6 +33,8 @@ UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".xz": lzma.open,
     ".zst": lambda raw: pa.input_stream(raw, compression="zstd"),
 }
+LONGEST_LINE = 100_000  # characters
+LARGEST_JSON_ARRAY = 200_000_000  # characters; unlike lines, it is parsed whole
 DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
 
@@ -86,7 +89,22 @@ class Source:
             except LookupError as error:
                 raise InputError(f"Unknown encoding {options.encoding!r}. Try utf-16 or cp1252.") from error
             with text:
-                yield text
+                yield _as_json_lines(self, text) if self._is_json_array() else text
+
+    def _is_json_array(self) -> bool:
+        if ".json" not in self.name.lower():
+            return False
+        with self.open_bytes() as raw:
+            return raw.read(100).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"[")
+
+
+def next_line(text: IO[str], source: Source) -> str:
+    line = text.readline(LONGEST_LINE + 2)
+    if len(line.rstrip("\r\n")) > LONGEST_LINE:
+        raise InputError(
+            f"{source} has a line of over {LONGEST_LINE:,} characters, so it is no table of rows."
+        )
+    return line
 
 
 def find_sources(paths: Paths) -> list[Source]:
@@ -134,6 +152,16 @@ def _naming_damage(source: Source) -> Iterator[None]:
         yield
     except DAMAGE as error:
         raise InputError(f"{source} is damaged or cut short ({error}). Fetch it again.") from error
+
+
+def _as_json_lines(source: Source, text: IO[str]) -> IO[str]:
+    content = text.read(LARGEST_JSON_ARRAY)
+    try:
+        if text.read(1):
+            raise ValueError(f"over {LARGEST_JSON_ARRAY:,} characters must have one object on each line")
+        return io.StringIO("\n".join(map(json.dumps, json.loads(content))))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source} cannot be read as a JSON array: {error}.") from error
 
 
 def _sheet_as_csv(source: Source, workbook: bytes, sheet: str | int) -> str:

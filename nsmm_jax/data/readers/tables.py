@@ -1,6 +1,5 @@
 """One file, in any layout, as one symbol's table. A fault names the file and the line."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,9 +14,10 @@ from nsmm_jax.data.parallel import Column, in_order
 from nsmm_jax.data.readers.blocks import BadLine, blocks
 from nsmm_jax.data.readers.cells import BadCell
 from nsmm_jax.data.readers.options import FileOptions
-from nsmm_jax.data.readers.recognition import Plan, split
-from nsmm_jax.data.readers.rows import RowReader
-from nsmm_jax.data.readers.sources import Source
+from nsmm_jax.data.readers.plans import Plan, split
+from nsmm_jax.data.readers.rows import JOINED, RowReader
+from nsmm_jax.data.readers.sources import Source, next_line
+from nsmm_jax.data.readers.symbols import is_meant, symbols_outside_rows
 from nsmm_jax.data.readers.times.timeline import Timeline
 from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.progress import progress
@@ -29,18 +29,18 @@ def read_table(source: Source, plan: Plan, options: FileOptions) -> pd.DataFrame
     options = replace(
         options,
         market=options.market or layout.market,
-        zone=options.zone or layout.zone,
+        zone=options.zone or plan.zone(),
         time_unit=options.time_unit or layout.time_unit,
         day_first=layout.day_first if options.day_first is None else options.day_first,
     )
     named = [] if "symbol" in plan.roles else symbols_of(source, plan, options)
     if options.symbol is None:
         _require_one(named, source)
-    elif named and options.symbol not in named:
+    elif named and not (named := [name for name in named if is_meant(name, options.symbol)]):
         return None
 
     columns: dict[str, Column] = defaultdict(Column)
-    timeline, count = Timeline(source, options), 0
+    timeline, count = Timeline(str(source), options, (source.name, source.path.name)), 0
     with _naming_the_line(source, plan, options):
         parsed = in_order(RowReader(plan, options), blocks(source, plan, options))
         for rows in filter(None, progress(parsed, source.name)):
@@ -55,11 +55,11 @@ def read_table(source: Source, plan: Plan, options: FileOptions) -> pd.DataFrame
         return None
     table = {role: column.finish() for role, column in columns.items()}
     if "size" in table:
-        table["size"] = _as_whole_numbers(table["size"])
+        table["size"] = as_whole_numbers(table["size"])
     if timeline.basis is not None:
         table["time"] = timeline.finish()
     if named:
-        table["symbol"] = pd.Categorical.from_codes(np.zeros(count, np.int8), [options.symbol or named[0]])
+        table["symbol"] = pd.Categorical.from_codes(np.zeros(count, np.int8), named[:1])
     frame = pd.DataFrame(table, copy=False)
     frame.attrs["undated"] = timeline.is_undated
     return frame
@@ -68,11 +68,8 @@ def read_table(source: Source, plan: Plan, options: FileOptions) -> pd.DataFrame
 def symbols_of(source: Source, plan: Plan, options: FileOptions) -> list[str]:
     """Those in the rows, else in the header, else in the file's name."""
     if "symbol" not in plan.roles:
-        found = re.match(plan.layout.file_name, source.name, re.IGNORECASE)
-        return list(
-            plan.symbols or ([found["symbol"].upper()] if found and "symbol" in found.groupdict() else [])
-        )
-    plan = replace(plan, roles={role: at for role, at in plan.roles.items() if role in ("symbol", "suffix")})
+        return symbols_outside_rows(source, plan)
+    plan = plan.only({"symbol", *JOINED["symbol"]})
     with _naming_the_line(source, plan, options):
         listed = in_order(
             RowReader(plan, options).symbols, blocks(source, plan, replace(options, symbol=None))
@@ -85,7 +82,7 @@ def _require_one(symbols: list[str], source: Source) -> None:
         raise InputError(f"{source} holds several symbols ({some(symbols)}). Choose one with symbol.")
 
 
-def _as_whole_numbers(sizes: np.ndarray) -> np.ndarray:
+def as_whole_numbers(sizes: np.ndarray) -> np.ndarray:
     """As integers, in the same memory, if all of them are."""
     parts = np.array_split(sizes, len(sizes) // 50_000 + 1)
     if not all(((part == np.rint(part)) & (np.abs(part) < 2**53)).all() for part in parts):
@@ -100,7 +97,7 @@ def _naming_the_line(source: Source, plan: Plan, options: FileOptions) -> Iterat
     def place(is_line: Callable[[str], bool]) -> str:
         if not source.is_parquet:
             with source.open_text(options) as text:
-                for number, line in enumerate(text, start=1):
+                for number, line in enumerate(iter(lambda: next_line(text, source), ""), start=1):
                     if number > plan.skip and is_line(line.rstrip("\r\n")):
                         return f"{source}, line {number:,},"
         return str(source)

@@ -9,7 +9,7 @@ import pandas as pd
 from nsmm_jax.data.cleaning.rules import Cleaning, Rules, apply_rules
 from nsmm_jax.data.markets import DAY, FUTURES, FX, NANOSECONDS, Market, exchange_time, nanoseconds
 from nsmm_jax.data.markets.inference import market_of
-from nsmm_jax.data.markets.sessions import in_session
+from nsmm_jax.data.markets.sessions import regular_rows
 from nsmm_jax.data.quotes import best_quotes, match_quotes
 from nsmm_jax.data.readers.files import read_files
 from nsmm_jax.data.readers.options import FileOptions
@@ -31,9 +31,9 @@ def read_trades(
         return audit_trades(paths, quotes=quotes, **options).trades
     settings = _split(options)[0]
     trades = _as_filed(paths, quotes, settings)
-    market = market_of(trades, settings.market)[0]
+    market, guessed = market_of(trades, settings.market)
     trades["time"] = exchange_time(trades["time"], market)
-    trades.attrs["market"] = market.name
+    trades.attrs |= {"market": market.name, "market_is_guess": guessed}
     return trades
 
 
@@ -54,7 +54,7 @@ def read_quotes(paths: Paths, *, clean: bool = True, hours: bool = True, **optio
     regular `hours` where the layout or the user names the market. `options` are those of `FileOptions`.
     """
     settings = FileOptions.of(options)
-    quotes = read_files(paths, "quotes", settings).drop(columns="correction", errors="ignore")
+    quotes = read_files(paths, "quotes", settings)
     market, guessed = market_of(quotes, settings.market)
     if guessed and market == FUTURES:  # quotes around the clock are far more often a currency's
         market = FX
@@ -68,7 +68,7 @@ def _clean_quotes(quotes: pd.DataFrame, market: Market | None) -> pd.DataFrame:
     bid, ask = quotes["bid"].to_numpy(), quotes["ask"].to_numpy()
     faults = {"invalid": ~((bid > 0) & (ask > 0) & np.isfinite(bid) & np.isfinite(ask)), "crossed": bid > ask}
     if market is not None:
-        faults["hours"] = ~in_session(market, nanoseconds(quotes["time"]), quotes.attrs["notes"])
+        faults["hours"] = ~regular_rows(market, nanoseconds(quotes["time"]), "listed", quotes.attrs["notes"])
     kept, counts = np.ones(len(quotes), bool), {}
     for rule, bad in faults.items():
         counts[rule] = int(np.count_nonzero(bad & kept))
@@ -106,5 +106,6 @@ def _with_quotes(
         return trades
     if not isinstance(quotes, pd.DataFrame):
         symbol = settings.symbol or (str(trades["symbol"].iloc[0]) if "symbol" in trades else None)
-        quotes = read_files(quotes, "quotes", replace(settings, symbol=symbol, columns=None, layout=None))
+        own = replace(settings, symbol=symbol, columns=None, layout=None)
+        quotes = read_files(quotes, "quotes", own, need_symbol=False)
     return match_quotes(trades, quotes, market=settings.market)

@@ -16,7 +16,9 @@ from nsmm_jax.data.frames import checked_frame, in_time_order, some
 from nsmm_jax.data.markets import exchange_time
 from nsmm_jax.data.markets.inference import market_of
 from nsmm_jax.data.readers.files import table_sources
+from nsmm_jax.data.readers.plans import plan_for
 from nsmm_jax.data.readers.sources import Paths, expand
+from nsmm_jax.data.readers.symbols import is_meant
 from nsmm_jax.experiments.panel.folder import is_result
 from nsmm_jax.experiments.panel.periods import Periods
 from nsmm_jax.runtime.errors import InputError
@@ -86,6 +88,8 @@ class Inputs:
             yield from _by_period([self._loaded(*pair) for pair in pairs], self.periods)
 
     def _of_frame(self, frame: pd.DataFrame) -> Iterator[Cell]:
+        named = plan_for([str(name) for name in frame], FileOptions()).roles.get("symbol")
+        frame = frame if named is None else frame.assign(symbol=frame.iloc[:, named])
         symbols = frame["symbol"].astype(object).fillna("") if "symbol" in frame else [""] * len(frame)
         for symbol, trades in frame.groupby(pd.Index(symbols).map(str)):
             if self.symbols is None or symbol in self.symbols:
@@ -103,7 +107,7 @@ class Inputs:
             yield replace(cell, error=describe_error(error)), None
             return
         for symbol in inside or [None]:
-            if self.symbols is None or (symbol or cell.symbol) in self.symbols:
+            if self.symbols is None or any(is_meant(symbol or cell.symbol, one) for one in self.symbols):
                 yield replace(cell, symbol=symbol or cell.symbol), symbol
 
     def _fields(self, path: Path) -> dict[str, Any]:
@@ -158,10 +162,10 @@ def _bare(trades: pd.DataFrame, market: Any) -> pd.DataFrame:
     trades = in_time_order(checked_frame(trades, "trades", ["price"]))
     if trades["time"].hasnans:
         raise InputError("Some of the trades have no time. Remove them with clean_trades.")
-    market = market_of(trades, market)[0]
+    market, guessed = market_of(trades, market)
     bare = trades[[name for name in COLUMNS if name in trades]].reset_index(drop=True)
     bare["time"] = exchange_time(bare["time"], market)
-    bare.attrs = {"market": market}
+    bare.attrs = {"market": market, "market_is_guess": guessed}
     return bare
 
 

@@ -15,6 +15,7 @@ import pandas as pd
 
 from nsmm_jax.data.readers.files import files_read
 from nsmm_jax.data.readers.sources import Paths
+from nsmm_jax.data.readers.symbols import is_meant
 from nsmm_jax.experiments.panel.folder import JOBS, PATTERNS, TABLE, is_result
 from nsmm_jax.experiments.panel.frame import panel_frame, spreadsheet_csv
 from nsmm_jax.experiments.panel.inputs import Cell, Inputs, describe_error, input_files, stem
@@ -103,7 +104,10 @@ def fit_panel(
             bar.update()
     if not rows:
         raise InputError("There are no trades, or none of those symbols. Check their spelling and case.")
-    for symbol in sorted({*(inputs.symbols or ())} - {row["symbol"] for row in rows}):
+    found = {row["symbol"] for row in rows}
+    for symbol in sorted(
+        {one for one in inputs.symbols or () if not any(is_meant(name, one) for name in found)}
+    ):
         rows.append(_labels(Cell("", symbol, error=f"No file has trades of {symbol}.")))
     _name_periods(rows)
     panel = panel_frame(rows)

@@ -34,7 +34,7 @@ def test_holidays_half_days_and_clock_changes():
     kept = ["2019-11-01 19:59", "2019-11-04 20:59", "2019-11-27 14:30", "2019-11-29 17:59"]
     shut = ["2019-11-01 20:30", "2019-11-04 14:29", "2019-11-28 16:00", "2019-11-29 18:01"]
     frame = pd.DataFrame({"time": pd.to_datetime(kept + shut, utc=True), "price": 45.01})
-    assert clean_trades(frame).index.tolist() == [0, 1, 2, 3]
+    assert clean_trades(frame, market="us_stocks").index.tolist() == [0, 1, 2, 3]
 
 
 def test_another_exchanges_calendar_and_lunch():
@@ -45,7 +45,8 @@ def test_another_exchanges_calendar_and_lunch():
 def test_a_rule_that_would_leave_nothing_says_so(make_tape):
     with pytest.raises(InputError, match="conditions=False"):
         clean_trades(make_tape().assign(conditions="T"))
-    assert "No row is in the regular hours" in clean_trades(make_tape(hours=(7, 9))).attrs["notes"][0]
+    early = clean_trades(make_tape(hours=(7, 9)), market="us_stocks")
+    assert "No row is in the regular hours" in early.attrs["notes"][0]
 
 
 @given(
@@ -118,3 +119,11 @@ def test_quotes_of_another_day_or_symbol_are_refused(make_tape):
         match_quotes(trades, make_tape(start="2019-06-03").assign(bid=1, ask=2))
     with pytest.raises(InputError, match="A's and the quotes B's"):
         match_quotes(trades, trades.assign(bid=1, ask=2, symbol="B"))
+
+
+def test_a_market_below_zero_is_refused_and_a_stray_sign_is_not(make_tape):
+    frame = make_tape()
+    with pytest.raises(InputError, match=r"negative.*logarithm"):
+        clean_trades(frame.assign(price=(frame["price"] - frame["price"].quantile(0.1)).round(2)))
+    frame.loc[[10, 11, 300], "price"] = -1, -1, -45.01
+    assert len(clean_trades(frame)) == 597

@@ -81,3 +81,43 @@ def test_a_change_of_tick_is_noticed_and_dated(make_tape):
     assert "from 0.0625 to 0.01 on 2001-01-29" in clean_trades(both).attrs["notes"][0]
     with pytest.raises(InputError, match="Fit the two periods apart"):
         prepare(both)
+
+
+@pytest.mark.parametrize(
+    ("tick", "price"), [(0.5, 2_100), (0.005, 42), (0.02, 17), (0.1, 330), (5.0, 12_000)]
+)
+@pytest.mark.parametrize("share", [0.01, 0.1])
+@pytest.mark.parametrize("where", ["midpoint", "anywhere"])
+def test_prints_off_the_grid_leave_the_tick(make_tape, tick, price, share, where):
+    rng, frame = np.random.default_rng(0), make_tape(1_000, price=price, tick=tick)
+    between = 0.5 if where == "midpoint" else rng.random(2_000)
+    frame["price"] = (frame["price"] + (rng.random(2_000) < share) * between * tick).round(4)
+    assert prepare(frame).tick == tick
+
+
+def test_one_busy_price_does_not_set_the_tick(make_tape):
+    frame = make_tape(2_000, 1, step=0.6)
+    frame.loc[200:, "price"] = 45.0  # held at the day's limit
+    assert prepare(frame).tick == 0.01
+
+
+@pytest.mark.parametrize(("edge", "fine", "coarse"), [(1, 1e-4, 0.01), (50, 0.02, 0.05), (3_000, 1, 5)])
+def test_the_tick_may_follow_the_price(make_tape, edge, fine, coarse):
+    frame = make_tape(1_000)
+    value = edge + coarse * (np.linspace(-8, 8, 2_000) + np.random.default_rng(0).normal(0, 0.7, 2_000))
+    ticks = np.where(value >= edge, coarse, fine)
+    tape = prepare(frame.assign(price=(np.rint(value / ticks) * ticks).round(4)))
+    assert (tape.tick, tape.bands) == (coarse, ((0, fine), (edge, coarse)))
+    np.testing.assert_array_equal(tape.tick_at(tape.price), np.where(tape.price >= edge, coarse, fine))
+    assert prepare(tape.frame[:700], tick=tape.tick).tick == coarse
+
+
+@pytest.mark.parametrize("price", [0.7, 400, 60_000])
+def test_prices_on_no_practical_grid_are_rounded_and_lose_little(make_tape, price):
+    value = price * np.exp(np.cumsum(np.random.default_rng(0).normal(0, 2e-4, 600)))
+    frame = make_tape().assign(price=value.round(8))
+    tape = prepare(frame)
+    assert f"rounded to {tape.tick:g}" in tape.notes[-1]
+    assert np.abs(tape.price - frame["price"]).max() <= tape.tick / 2
+    assert np.diff(tape.price).std() == pytest.approx(np.diff(value).std(), rel=0.01)
+    np.testing.assert_array_equal(prepare(frame, tick=tape.tick).price, tape.price)

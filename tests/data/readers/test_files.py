@@ -160,6 +160,14 @@ def test_symbols_are_listed_streamed_and_never_mixed(write, monkeypatch):
         read_trades([write(f"{name}.csv", f"symbol,{HEADER}{name},{ROW}") for name in "AB"])
 
 
+@pytest.mark.parametrize("above", [0, 1, 500])
+def test_an_endless_line_is_refused_after_a_block(write, monkeypatch, above):
+    monkeypatch.setattr(blocks, "BLOCK_CHARACTERS", 100)
+    content = gzip.compress((HEADER * bool(above) + ROW * above + "1" * 300_000).encode())
+    with pytest.raises(InputError, match="a line of over 100,000 characters"):
+        read_trades(write("a.csv.gz", content))
+
+
 def test_day_and_month_are_never_guessed(write):
     path = write("a.csv", HEADER + "05/08/2019 10:00,45.01,100\n")
     with pytest.raises(InputError, match="'05/08/2019' could have the day or the month first"):

@@ -108,6 +108,17 @@ ABC,13MAY2019,10:00:02,157.46,200,T,0,
         "2019-05-13 10:00",
         "hour minute second price size\n10 0 0 157.45 100\n10 0 2 157.46 200\n",
     ),
+    "records.txt": (
+        MS,
+        f'{{"time":"{MS}","price":157.45,"size":100}}\n\n'
+        '{"size":200,"price":157.46,"time":"2019-05-13 10:00:02"}\n',
+    ),
+    "array.json": (
+        MS,
+        f'[{{"ts":{EPOCH}123,"px":"157.45","qty":100}},\n {{"ts":{EPOCH + 2}000,"px":"157.46","qty":200}}]',
+    ),
+    "no_header.csv": (MS, f"A,{MS},100,157.45,S\nA,2019-05-13 10:00:02,200,157.46,B\n"),
+    "20190513_btcusd_tick_trade.csv": (UTC_MS, "50400123,157.45,100\n50402000,157.46,200\n"),
     "blanks.txt": (MS, f"time price size\n{MS} 157.45 100\n2019-05-13 10:00:02 157.46 200\n"),
 }
 QUOTES = {
@@ -131,6 +142,10 @@ DAILY = {
     "stooq.txt": "<TICKER>,<PER>,<DATE>,<TIME>,<OPEN>,<CLOSE>\nA.US,D,20190513,000000,1,100\n"
     "A.US,D,20190515,000000,1,110\n",
     "fred.csv": "observation_date,SP500\n2019-05-13,100\n2019-05-14,.\n2019-05-15,110\n",
+    "grouped.csv": "Ticker,A,A\nPrice,Open,Close\nDate,,\n2019-05-13,1,100\n2019-05-15,1,110\n",
+    "polygon.csv": f"ticker,close,window_start\nA,100,{EPOCH}000000000\nA,110,{EPOCH + 172_800}000000000\n",
+    "binance.csv": f"open_time,close,close_time\n{EPOCH}000,100,1\n{EPOCH + 172_800}000,110,1\n",
+    "crsp.csv": "PERMNO,date,TICKER,PRC\n1,20190513,OLD,100\n1,20190514,OLD,0\n1,20190515,NEW,-110\n",
     "serial.csv": "Date,Close\n43598,100\n43600,110\n",
     "nasdaq.csv": "Date,Close/Last\n05/15/2019,$110.00\n05/13/2019,$100.00\n",
 }
@@ -188,6 +203,27 @@ def test_bars_are_not_trades(write, text):
         read_trades(write("bars.csv", text))
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("0.015", "-66", "-0.0282"),
+        ("0.015", "C", "-0.0282"),
+        ("1.5%", "", "-2.82%"),
+        ("+1.50 %", "NA", "(2.82%)"),
+        ('"1,5%"', "-", '"−2,82%"'),
+    ],
+)
+def test_returns_as_people_write_them(write, cells):
+    header = "Change" if "%" in cells[0] else "RET"
+    text = f"Date,{header}\n" + "".join(f"2019-05-{13 + at},{cell}\n" for at, cell in enumerate(cells))
+    assert read_daily(write("a.csv", text))["return"].tolist() == pytest.approx([0.015, -0.0282])
+
+
+def test_a_negative_close_is_refused(write):
+    with pytest.raises(InputError, match="negative prices"):
+        read_daily(write("a.csv", "Date,Close\n2020-04-17,18.5\n2020-04-20,-37.5\n"))
+
+
 def test_one_of_yfinances_tickers(write):
     path = write("two.csv", "Price,Close,Close\nTicker,A,B\nDate,,\n2019-05-13,1,2\n")
     assert list_symbols(path) == ["A", "B"]
@@ -227,7 +263,8 @@ def test_databentos_binary_format(write):
         ("  19051336000 100 157.45\n", {"columns": ["time", "size", "price"]}),
         (
             "Stamp,Cents\n2019-05-13 16:00,15745\n",
-            {"columns": {"time": "Stamp", "price": "Cents"}, "price_scale": 100, "zone": "Europe/Paris"},
+            {"columns": {"time": "Stamp", "price": "Cents"}, "price_scale": 100, "zone": "Europe/Paris"}
+            | {"market": "us_stocks"},
         ),
         ("a,b\n36000000,157.45\n", {"columns": ["time", "price"], "time_unit": "ms", "date": "2019-05-13"}),
         ("time,price\n13052019|1000,157.45\n", {"time_format": "%d%m%Y|%H%M"}),

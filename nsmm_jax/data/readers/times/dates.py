@@ -32,7 +32,9 @@ def readings(text: str) -> tuple[int | None, int | None]:
 
 
 def date_in_name(name: str) -> int | None:
-    """The date in a file's name, if there is exactly one."""
+    """The date in a file's name, if there is exactly one, or one that leads it, as in Lean's names."""
+    if lean := re.match(r"(\d{8})_\w+?_tick_", name):  # the others are expiries and strikes
+        return readings(lean[1])[0]
     dates = {readings(found[0])[0] for found in IN_FILE_NAME.finditer(name.lower())} - {None}
     return dates.pop() if len(dates) == 1 else None
 

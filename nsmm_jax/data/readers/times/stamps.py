@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 import numpy as np
@@ -11,17 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nsmm_jax.data.markets import DAY, HOUR, NANOSECONDS, TIME_UNITS
-from nsmm_jax.data.readers.cells import BadCell, as_text, cast, distinct, is_text, numbers, refuse
+from nsmm_jax.data.readers.cells import BadCell, as_text, by_text, cast, distinct, is_text, numbers, refuse
 from nsmm_jax.data.readers.options import FileOptions
 from nsmm_jax.data.readers.times import clocks
 from nsmm_jax.data.readers.times.dates import readings
 
 NO_TIME = np.iinfo(np.int64).min
 WRITTEN = (
-    r"^(?P<date>.*?\d)[ T:,_-] ?(?P<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?|\d{6}(?:\.?\d+)?)"
+    r"^(?P<date>.*?\d)[ TD:,_-] ?(?P<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?|\d{6}(?:\.?\d+)?)"
     r" ?(?P<half>[AaPp][Mm])? ?(?P<zone>[A-Z]{1,5}|(?:GMT|UTC)?[-+]\d\d(?::?\d\d)?)?$"
 )
 ZONED_MIDNIGHT = r"[ T]00:00:00[-+]\d\d:?\d\d$"  # how a date comes back from a zone-aware index
+SINCE_MIDNIGHT = "^0(D| days )"  # as kdb+ and pandas write a span of time
 SERIAL_DAY, SERIAL_ZERO = r"\d{5}(\.0)?", np.datetime64("1899-12-30")  # a spreadsheet's count of days
 # Digits run together, by their count: the width of the date, and the unit of the rest.
 RUN_TOGETHER = {11: (6, "s"), 12: (8, "hhmm"), 14: (8, "hhmmss"), 17: (8, "hhmmss")}
@@ -43,18 +44,39 @@ class Stamps:
     # Where dates such as 05/08/2019 leave the order open, `times` are read month first.
     day_first: np.ndarray | None = None
     example: str = ""
+    offsets: np.ndarray | None = None  # seconds by which the stated clock is ahead of UTC
 
     def plus(self, clock: np.ndarray, basis: Basis = Basis.LOCAL) -> "Stamps":
         def add(days: np.ndarray) -> np.ndarray:
             return np.where(days == NO_TIME, NO_TIME, days + clock)
 
-        return Stamps(
-            add(self.times), basis, None if self.day_first is None else add(self.day_first), self.example
-        )
+        day_first = None if self.day_first is None else add(self.day_first)
+        return replace(self, times=add(self.times), basis=basis, day_first=day_first)
 
 
 def stamps(columns: Mapping[str, pa.Array], options: FileOptions, decimal: str | None) -> Stamps:
-    """From whichever of time, date, hour, minute and second there are."""
+    """From whichever of the columns that tell a time there are."""
+    columns = dict(columns)
+    offsets = columns.pop("offset", None)
+    if {"year", "month", "date"} <= columns.keys() and re.fullmatch(r"\d\d?", str(columns["date"][0])):
+        columns["date"] = pc.binary_join_element_wise(
+            *(as_text(columns[part]) for part in ("year", "month", "date")), "-"
+        )
+    found = _without_milliseconds(
+        {role: columns[role] for role in columns.keys() - {"year", "month"}}, options, decimal
+    )
+    if "millisecond" in columns and not (found.times[found.times != NO_TIME] % NANOSECONDS).any():
+        part = numbers(columns["millisecond"], decimal)
+        if ((part >= 0) & (part < 1_000)).all():  # or they count from midnight, and say nothing new
+            found = found.plus(np.rint(part * TIME_UNITS["ms"]).astype(np.int64), found.basis)
+    if offsets is not None and not np.isnan(stated := by_text(offsets, _hours_ahead)).any():
+        found = replace(found, offsets=stated)
+    return found
+
+
+def _without_milliseconds(
+    columns: Mapping[str, pa.Array], options: FileOptions, decimal: str | None
+) -> Stamps:
     for role, column in columns.items():
         if column.null_count or (is_text(column) and pc.min(pc.binary_length(column)).as_py() == 0):
             raise BadCell("", f"is a missing {role}. Mend or remove the row")
@@ -88,7 +110,7 @@ def parsed_type(first: str, options: FileOptions) -> pa.DataType:
         return pa.string()
     if first.isdecimal() and clocks.epoch_units(np.array([float(first)]))[0]:
         return pa.int64()
-    is_iso = re.fullmatch(r"\d{4}-\d\d-\d\d[ T][\d:.]+(Z|[-+]00:00)?", first)
+    is_iso = re.fullmatch(r"\d{4}-\d\d-\d\d[ T][\d:.]+(Z)?", first)
     return pa.timestamp("ns", "UTC" if is_iso[1] else None) if is_iso else pa.string()
 
 
@@ -107,7 +129,10 @@ def _from_one_column(column: pa.Array, options: FileOptions) -> Stamps:
         if column.type.tz and _all_midnight(column[:2]) and _all_midnight(column):
             column = pc.local_timestamp(column)  # dates, each stamped at its exchange's midnight
         times = clocks.integers(column.cast(pa.timestamp("ns", column.type.tz)))
-        return Stamps(times, Basis.UTC if column.type.tz else Basis.LOCAL)
+        if column.type.tz in (None, "UTC"):
+            return Stamps(times, Basis.UTC if column.type.tz else Basis.LOCAL)
+        local = clocks.integers(pc.local_timestamp(column).cast(pa.timestamp("ns")))
+        return Stamps(times, Basis.UTC, offsets=(local - times) // NANOSECONDS)
     if pa.types.is_duration(column.type):
         return Stamps(clocks.integers(column.cast(pa.duration("ns"))), Basis.MIDNIGHT)
     if pa.types.is_floating(column.type):  # as text it would have an exponent
@@ -123,11 +148,13 @@ def _from_one_column(column: pa.Array, options: FileOptions) -> Stamps:
         return _numeric(text, first, options)
     if re.match(r"\d\d?:", first):
         return Stamps(_clock(text, text), Basis.MIDNIGHT)
+    if re.match(SINCE_MIDNIGHT, first):
+        return Stamps(_clock(pc.replace_substring_regex(text, SINCE_MIDNIGHT, ""), text), Basis.MIDNIGHT)
     if re.search(ZONED_MIDNIGHT, first) and pc.all(pc.match_substring_regex(text, ZONED_MIDNIGHT)).as_py():
         return _dates(pc.replace_substring_regex(text, ZONED_MIDNIGHT, ""), text, options)
     for zone, basis in ((None, Basis.LOCAL), ("UTC", Basis.UTC)):
         if (iso := cast(text, pa.timestamp("ns", zone))) is not None:
-            return Stamps(clocks.integers(iso), basis)
+            return Stamps(clocks.integers(iso), basis, offsets=_stated_offsets(text) if zone else None)
     return (
         _dates(text, text, options)
         if readings(first) != (None, None) and ":" not in first
@@ -150,7 +177,7 @@ def _formatted(text: pa.Array, time_format: str) -> Stamps:
     counts = times.dt.as_unit("ns").array.asi8
     if not re.search("%[djx]", time_format):
         return Stamps(counts % (DAY * NANOSECONDS), Basis.MIDNIGHT)
-    return Stamps(counts, Basis.UTC if zoned else Basis.LOCAL)
+    return Stamps(counts, Basis.UTC, offsets=_stated_offsets(text)) if zoned else Stamps(counts)
 
 
 def _numeric(text: pa.Array, first: str, options: FileOptions) -> Stamps:
@@ -207,7 +234,7 @@ def _written(text: pa.Array, options: FileOptions) -> Stamps:
     offsets = np.array([_offset(zone) for zone in zones])[rows]
     dates = _dates(parts.field("date"), text, options)
     if not np.isnan(offsets).any():
-        return dates.plus(clock - offsets.astype(np.int64) * NANOSECONDS, Basis.UTC)
+        return replace(dates.plus(clock - offsets.astype(np.int64) * NANOSECONDS, Basis.UTC), offsets=offsets)
     refuse(np.isnan(offsets) != np.isnan(offsets[0]), text, "differs from the rows above in having a zone")
     if options.zone is None:
         problem = "abbreviates its zone, which is ambiguous. Give zone, such as America/New_York"
@@ -220,6 +247,18 @@ def _offset(zone: str) -> float:
     if found := re.search(r"([-+])(\d\d):?(\d\d)?", zone):
         return int(f"{found[1]}1") * (int(found[2]) * HOUR + int(found[3] or 0) * 60)
     return 0.0 if zone in ("Z", "UTC", "GMT") else np.nan
+
+
+def _stated_offsets(text: pa.Array) -> np.ndarray:
+    ends = pc.utf8_slice_codeunits(text, -6)
+    return np.nan_to_num(by_text(ends, _offset))
+
+
+def _hours_ahead(text: str) -> float:
+    """From -5, +5.5 or +05:30, as seconds."""
+    if found := re.fullmatch(r"([-+]?)(\d\d?(?:\.\d+)?)(?::(\d\d))?", text):
+        return int(f"{found[1]}1") * (float(found[2]) * HOUR + int(found[3] or 0) * 60)
+    return np.nan
 
 
 def _from_serial_day(text: str) -> str:

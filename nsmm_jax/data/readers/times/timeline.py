@@ -1,5 +1,7 @@
 """A whole file's times: the order of day and month, the date where rows have none, and the zone."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -7,9 +9,9 @@ from nsmm_jax.data.markets import DAY, HOUR, NANOSECONDS, US_STOCKS, market_name
 from nsmm_jax.data.markets.ticks import thinned
 from nsmm_jax.data.parallel import Column
 from nsmm_jax.data.readers.options import FileOptions
-from nsmm_jax.data.readers.sources import Source
 from nsmm_jax.data.readers.times.dates import date_in_name, readings
 from nsmm_jax.data.readers.times.stamps import NO_TIME, Basis, Stamps
+from nsmm_jax.data.readers.times.zones import localised, offset_runs, zone_with
 from nsmm_jax.runtime.errors import InputError
 
 # An ordinary full session in the age of pennies, for a file that gives its date nowhere.
@@ -19,12 +21,14 @@ STAND_IN_DATE = "2010-01-04"
 class Timeline:
     """Gathers the blocks' stamps, then settles what only the whole file can show."""
 
-    def __init__(self, source: Source, options: FileOptions) -> None:
-        self.source, self.options = source, options
+    def __init__(self, source: str, options: FileOptions, names: Sequence[str] = ()) -> None:
+        """`source` is for messages. `names` are those of the file, any of which may hold its date."""
+        self.source, self.options, self.names = source, options, names
+        self.offsets: list[np.ndarray] = []
         self.month_first = Column()
         self.day_first: Column | None = None
         self.basis: Basis | None = None
-        self.example = ""
+        self.example, self.rows = "", 0
         self.is_undated = False
 
     def extend(self, block: Stamps) -> None:
@@ -35,6 +39,9 @@ class Timeline:
             self.example, self.day_first = block.example, Column()
             self.day_first.extend(self.month_first.array().copy())
         self.month_first.extend(block.times)
+        if block.offsets is not None:
+            self.offsets.append(offset_runs(block.offsets) + np.array([[self.rows], [0]]))
+        self.rows += len(block.times)
         if self.day_first is not None:
             self.day_first.extend(block.times if block.day_first is None else block.day_first)
 
@@ -48,14 +55,12 @@ class Timeline:
         if zone is None or (market and market_named(market).zone == zone):
             return pd.DatetimeIndex(times.view("datetime64[ns]"), copy=False).array
         if zone == "UTC":
-            return pd.DatetimeIndex(times, dtype="datetime64[ns, UTC]", copy=False).array
-        try:
-            return pd.DatetimeIndex(times.view("datetime64[ns]")).tz_localize(zone, ambiguous="infer").array
-        except Exception as error:  # pandas 2 raises pytz's own errors here
-            raise InputError(
-                f"{self.source} has times that a clock change in {zone} skips or repeats "
-                f"({error}). Check the zone."
-            ) from error
+            instants = pd.DatetimeIndex(times, dtype="datetime64[ns, UTC]", copy=False)
+            if self.offsets:
+                rows, offsets = np.concatenate(self.offsets, axis=1)
+                instants = instants.tz_convert(zone_with(instants[rows], offsets))
+            return instants.array
+        return localised(pd.DatetimeIndex(times.view("datetime64[ns]")), zone, self.source)
 
     def _in_one_order(self) -> np.ndarray:
         if self.day_first is None:
@@ -74,7 +79,7 @@ class Timeline:
     def _date(self, times: np.ndarray) -> int:
         given = self.options.date
         if given is None:
-            if date := date_in_name(self.source.name) or date_in_name(self.source.path.name):
+            if date := next(filter(None, map(date_in_name, self.names)), None):
                 return date
             if (np.diff(times) < -HOUR * NANOSECONDS).any():
                 raise InputError(f"{self.source} has no dates, and its times start again. Add a date column.")
