@@ -8,7 +8,7 @@ import pandas as pd
 
 from nsmm_jax.data import Market, Tape
 from nsmm_jax.data.markets import DAY, HOUR, NANOSECONDS, nanoseconds
-from nsmm_jax.data.markets.sessions import session_hours
+from nsmm_jax.data.markets.sessions import session_edges
 from nsmm_jax.runtime.errors import InputError
 
 MOST_INTERVALS = 5_000_000
@@ -31,7 +31,7 @@ class Sessions:
         dates = market.clock(nanoseconds(tape.frame["time"].iloc[first]))[0]
         latest = np.maximum.reduceat(np.where(tape.opens, 0.0, since_open), first)
         lengths, maybe_half_day = np.full(len(first), length), latest < length - HOUR
-        early = market.since_open(session_hours(market, dates[maybe_half_day])[1])
+        early = market.since_open(session_edges(market, dates[maybe_half_day])[:, -1])
         lengths[maybe_half_day] = np.where(early + INSTANT >= latest[maybe_half_day], early, length)
         edges = np.append(0.0, np.cumsum(lengths))
         return cls(
