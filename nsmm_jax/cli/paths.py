@@ -36,6 +36,11 @@ def output_folder(
     return lambda text: OutputFolder(patterns, is_result, Path(text).expanduser())
 
 
+def file_or_stream(text: str) -> str:
+    """An `Output`, or a pipe or device such as /dev/stdout, which has nothing to lose."""
+    return text if Path(text).is_fifo() or Path(text).is_char_device() else Output(text)
+
+
 def figure_path(text: str) -> Output:
     """For `--figure`, so that a format that Matplotlib lacks is refused before the work."""
     if not text.lower().endswith((".png", ".pdf", ".svg", ".jpg")):

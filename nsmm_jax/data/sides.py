@@ -1,5 +1,7 @@
 """Who took liquidity, from however a column says it: +1 the buyer, -1 the seller, 0 unknown."""
 
+import unicodedata
+
 import numpy as np
 import pandas as pd
 
@@ -30,7 +32,7 @@ def signs(column: pd.Series, price: np.ndarray) -> np.ndarray:
 
 
 def word_of(label: object) -> str:
-    word = str(label).strip().lower().removesuffix(".0")
+    word = unicodedata.normalize("NFKC", str(label)).strip().lower().removesuffix(".0")
     return word if len(word) <= 2 else "".join(filter(str.isalnum, word))
 
 

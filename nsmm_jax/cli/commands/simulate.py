@@ -6,14 +6,16 @@ import argparse
 from typing import TYPE_CHECKING
 
 from nsmm_jax.cli.options import add_design_arguments, design_options
-from nsmm_jax.cli.paths import Output
+from nsmm_jax.cli.paths import file_or_stream
 
 if TYPE_CHECKING:
     from nsmm_jax.runtime.display import Result
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("out", type=Output, metavar="CSV", help="the file to write; .gz compresses it")
+    parser.add_argument(
+        "out", type=file_or_stream, metavar="CSV", help="the file to write; .gz compresses it"
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace the file if it exists")
     add_design_arguments(parser)
 

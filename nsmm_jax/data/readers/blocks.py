@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from nsmm_jax.data.readers.options import FileOptions
-from nsmm_jax.data.readers.plans import BLANKS, JSON, Plan
+from nsmm_jax.data.readers.plans import BLANKS, JSON, Plan, is_remark
 from nsmm_jax.data.readers.sources import Source, next_line
 
 BLOCK_CHARACTERS = 4_000_000
@@ -60,10 +60,6 @@ def parse(block: Block, plan: Plan, types: dict[str, pa.DataType]) -> pa.Table:
     return pa.table({role: table[names[at]] for role, at in plan.roles.items()})
 
 
-def _is_remark(line: str) -> bool:
-    return re.fullmatch(r'[\s,;|"\x1a]*|#.*|```\w*', line) is not None
-
-
 def _without_trailer(block: str, plan: Plan) -> str:
     if plan.layout.trailer is None:
         return block
@@ -76,7 +72,7 @@ def _read_csv(block: str, names: list[str], types: dict[str, pa.DataType], delim
     remarks: list[str] = []
 
     def on_ragged_row(row: csv.InvalidRow) -> str:
-        (remarks if _is_remark(row.text) else ragged).append(row.text)
+        (remarks if is_remark(row.text) else ragged).append(row.text)
         return "error" if ragged else "skip"
 
     encoded = block.encode()
@@ -104,7 +100,7 @@ def _read_csv(block: str, names: list[str], types: dict[str, pa.DataType], delim
 def _read_json(block: str, plan: Plan) -> pa.Table:
     from pyarrow import json
 
-    encoded = block.encode()
+    encoded = (re.sub(r"(?m)^(#|```).*", "", block) + "\n").encode()
     # Left to itself, the parser would make times of some texts, and forget their offsets.
     texts = pa.schema(dict.fromkeys(plan.texts, pa.string()))
     table = json.read_json(
@@ -122,7 +118,7 @@ def _split_on_blanks(block: str, plan: Plan) -> pa.Table:
     cells = pc.ascii_split_whitespace(lines)
     whole = pc.equal(pc.list_value_length(cells), len(plan.names))
     for line in lines.filter(pc.invert(whole)).to_pylist():
-        if not _is_remark(line):
+        if not is_remark(line):
             raise BadLine(line)
     cells = cells.filter(whole)
     return pa.table({role: pc.list_element(cells, at) for role, at in plan.roles.items()})

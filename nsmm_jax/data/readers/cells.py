@@ -124,6 +124,8 @@ def returns(column: pa.Array, decimal: str | None) -> np.ndarray:
 
 def whole_numbers(column: pa.Array) -> np.ndarray:
     """All zero unless every cell is one."""
+    if is_text(column) and "." in (column[0].as_py() or ""):
+        column = pc.replace_substring_regex(column, r"\.0*$", "")
     counts = None if column.null_count or pa.types.is_dictionary(column.type) else cast(column, pa.int64())
     return np.zeros(len(column), np.int64) if counts is None else counts.to_numpy()
 

@@ -1,6 +1,7 @@
 """A DataFrame's columns, recognised as a file's are."""
 
 import contextlib
+import re
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from nsmm_jax.data.readers.times.zones import localised
 from nsmm_jax.data.sides import word_of
 from nsmm_jax.runtime.errors import InputError
 
+ISO_TIME = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d"
 COPIED = ("price", "size", "side", "bid", "ask", "symbol", "venue", "conditions", "correction")
 
 
@@ -63,9 +65,18 @@ def _roles(frame: pd.DataFrame) -> tuple[Plan, dict[str, pd.Series]]:
     if "time" not in roles and not {"hour", "minute"} <= roles.keys():
         roles.pop("hour", None)
         # Under any name, a lone column of datetimes is the time.
-        stamped = [column for column in columns if isinstance(column.array, pd.arrays.DatetimeArray)]
-        stamped = [column for column in stamped if _has_clock(column)] or stamped
-        roles |= {"time": stamped[0]} if len(stamped) == 1 else {}
+        dated = [column for column in columns if isinstance(column.array, pd.arrays.DatetimeArray)]
+        stamped = [column for column in dated if _has_clock(column)]
+        stamped += [
+            column
+            for column in columns
+            if isinstance(first := next(iter(column), None), str) and re.match(ISO_TIME, first)
+        ]
+        if len(stamped) > 1 and "date" not in roles:
+            raise InputError(
+                f"The columns {some([c.name for c in stamped])} all hold times. Name one of them time."
+            )
+        roles |= {"time": (stamped or dated)[0]} if len(stamped or dated) == 1 else {}
     return plan, roles
 
 

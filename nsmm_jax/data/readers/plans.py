@@ -1,6 +1,7 @@
 """How to read a table: its layout, and which column plays which role, from the names of its columns."""
 
 import csv
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -54,6 +55,10 @@ def split(line: str, delimiter: str) -> list[str]:
         return [cell.strip('"') for cell in line.split()]
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     return [cell.strip() for cell in cells]
+
+
+def is_remark(line: str) -> bool:
+    return re.fullmatch(r'[\s,;|"\x1a]*|#.*|```\w*', line) is not None
 
 
 def listed_columns(options: FileOptions) -> list[str]:

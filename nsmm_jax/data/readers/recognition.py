@@ -11,7 +11,7 @@ from nsmm_jax.data.readers.headers import plain
 from nsmm_jax.data.readers.kinds import Kind, kind_of
 from nsmm_jax.data.readers.layouts import BY_NAME, GENERIC, LAYOUTS, YFINANCE, N
 from nsmm_jax.data.readers.options import FileOptions
-from nsmm_jax.data.readers.plans import BLANKS, JSON, WHEN, Plan, listed_columns, plan_for, split
+from nsmm_jax.data.readers.plans import BLANKS, JSON, WHEN, Plan, is_remark, listed_columns, plan_for, split
 from nsmm_jax.data.readers.sources import Source, next_line
 from nsmm_jax.data.readers.times.dates import readings
 from nsmm_jax.data.readers.times.stamps import WRITTEN
@@ -21,6 +21,7 @@ from nsmm_jax.runtime.errors import InputError
 DELIMITERS = ("\t", ";", "|", ",", BLANKS)
 HEAD_LINES = 400
 MOST_TITLE_LINES = 60
+CLOCK_OR_EPOCH = r"\d\d?:\d\d|1\d{9}(\d{3})*(\.\d+)?$"
 FIGURE = rf"\(?{N} ?%?\)?"
 
 
@@ -37,7 +38,8 @@ def recognise(source: Source, options: FileOptions, series: bool = False) -> Pla
         raise InputError(f"{source} is empty. Export or fetch it again.")
     if "\0" in lines[0]:
         raise InputError(f"{source} is not text in UTF-8. If it is text, give its encoding, such as utf-16.")
-    if lines[0].lstrip().startswith("{"):
+    first = next((line for line in lines if not is_remark(line)), "")
+    if first.lstrip().startswith("{"):
         return _recognise_records(lines, source, options, series)
     plan = _headed(lines, options) or _headless(lines, source, options)
     if plan is None and not (series or options.columns or options.layout):
@@ -77,7 +79,7 @@ def _recognise_parquet(source: Source, options: FileOptions, series: bool) -> Pl
 def _recognise_records(lines: list[str], source: Source, options: FileOptions, series: bool) -> Plan:
     """JSON, with an object on each line."""
     try:
-        records = [json.loads(line) for line in lines if line.strip()]
+        records = [json.loads(line) for line in lines if not is_remark(line)]
         names = list(dict.fromkeys(name for record in records for name in record.keys()))  # noqa: SIM118
     except (ValueError, AttributeError, RecursionError) as error:
         raise InputError(f"{source} is not JSON with one object on each line ({error}).") from error
@@ -110,8 +112,8 @@ def _headed(lines: list[str], options: FileOptions) -> Plan | None:
         if len(names) < 2 or _has_numbers(names):
             continue
         below = [split(line, delimiter) for line in lines[number + 1 : number + 12]]
-        if below and sorted([names[0], *below[0][:1]]) == ["Price", "Ticker"]:  # in either order
-            fields, tickers = sorted([names, below[0]])
+        if below and sorted(map(plain, [names[0], *below[0][:1]])) == ["price", "ticker"]:  # in either order
+            fields, tickers = sorted([names, below[0]], key=lambda row: plain(row[0]))
             return _yfinance(fields, tickers, options, delimiter, number)
         plan = plan_for(names, options)
         widths = {len(row) - len(names) for row in below if _has_numbers(row)} or {0}
@@ -125,7 +127,9 @@ def _headed(lines: list[str], options: FileOptions) -> Plan | None:
 def _yfinance(names: list[str], tickers: list[str], options: FileOptions, delimiter: str, line: int) -> Plan:
     symbols = tuple(dict.fromkeys(filter(None, tickers[1:])))
     chosen = options.symbol if options.symbol in symbols else "".join(symbols[:1])
-    own = [name if ticker in ("Ticker", chosen) else "" for name, ticker in zip(names, tickers, strict=False)]
+    own = [
+        name if ticker in (tickers[0], chosen) else "" for name, ticker in zip(names, tickers, strict=False)
+    ]
     return replace(plan_for(own, options, YFINANCE), delimiter=delimiter, skip=line + 2, symbols=symbols)
 
 
@@ -192,12 +196,12 @@ def _role_of(cells: set[str]) -> str:
         return sum(bool(test(cell)) for cell in cells) > 0.7 * len(cells)
 
     tests: dict[str, Callable[[str], object]] = {
-        "time": lambda cell: ":" in cell and (re.match(WRITTEN, cell) or re.match(r"\d\d?:\d\d", cell)),
+        "time": lambda cell: (":" in cell and re.match(WRITTEN, cell)) or re.match(CLOCK_OR_EPOCH, cell),
         "date": lambda cell: readings(cell) != (None, None),
         "side": lambda cell: cell.lower() in WORDS and len(cells) > 1 and not cell.isdecimal(),
         "type": lambda cell: len(cell) > 2 and kind_of(cell) is not Kind.UNKNOWN and len(cells) > 1,
         "size": lambda cell: re.fullmatch(r"\d{1,9}", cell),
-        "price": lambda cell: re.fullmatch(r"\$?-?\d{1,9}([.,]\d+)*", cell),
+        "price": lambda cell: re.fullmatch(r"\$?-?\d{1,9}([.,]\d+)*([eE][-+]?\d+)?", cell),
         "symbol": lambda cell: re.fullmatch(r"[\w.:/^= -]{1,24}", cell) and re.search("[A-Za-z]", cell),
     }
     if {"price", "size"} >= {role for role in tests if mostly(tests[role])} >= {"price"}:

@@ -11,6 +11,7 @@ from nsmm_jax.runtime.errors import InputError
 FORMS = {
     "renamed": lambda t: t.set_axis(["Timestamp", "Last", "Volume"], axis=1),
     "any name": lambda t: t.rename(columns={"time": "when"}),
+    "text by any name": lambda t: t.astype({"time": str}).rename(columns={"time": "when"}),
     "index": lambda t: t.set_index("time"),
     "unnamed index": lambda t: t.set_index("time").rename_axis(None),
     "text": lambda t: t.astype({"time": str}).rename(columns={"time": "DateTime"}),
