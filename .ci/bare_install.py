@@ -44,7 +44,7 @@ def main() -> None:
                 if cli.main(line.split()):
                     raise SystemExit(f"nsmm {line} failed.")
             print(f"{time.perf_counter() - start:5.1f} s  nsmm {line}", flush=True)
-        nsmm_jax.load("fit.nc").to_arviz()
+        nsmm_jax.load("fit.nc")
 
 
 if __name__ == "__main__":
