@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nsmm_jax.data.frames import checked_frame, in_time_order, refuse_negative_market
-from nsmm_jax.data.markets import HOUR, NANOSECONDS, Market, exchange_time, nanoseconds
+from nsmm_jax.data.markets import HOUR, NANOSECONDS, US_STOCKS, Market, exchange_time, nanoseconds
 from nsmm_jax.data.markets.inference import describe_guess, is_worth_saying, market_of
 from nsmm_jax.data.markets.schedules import Bands, on_ticks
 from nsmm_jax.data.markets.sessions import in_session, session_edges
@@ -76,7 +76,7 @@ def prepare(
     opens[0] = True
     day = np.repeat(np.arange(len(starts) + 1), np.diff(starts, prepend=0, append=len(frame)))
 
-    price, ticks = on_ticks(frame["price"].to_numpy(), date, tick)
+    price, ticks = on_ticks(frame["price"].to_numpy(), date, tick, market == US_STOCKS)
     on_columns = [note for note in frame.attrs.get("notes", []) if note not in trades.attrs.get("notes", [])]
     notes = [*on_columns, *ticks.notes, *notes]
     if guessed and "market" not in frame.attrs and is_worth_saying(market, instants):

@@ -54,10 +54,13 @@ def test_the_library_guards_a_panel_too(tmp_path):
         nj.fit_panel(tmp_path, out=tmp_path)
 
 
-@pytest.mark.skipif(os.name != "posix" or os.geteuid() == 0, reason="needs permissions that bind")
 @pytest.mark.parametrize("line", ["fit absent.csv --values shut/x.csv", "decompose absent.csv --out shut"])
-def test_a_folder_that_cannot_be_written(command, tmp_path, line):
-    (tmp_path / "shut").mkdir(0o555)
+def test_a_folder_that_cannot_be_written(command, tmp_path, monkeypatch, line):
+    def denied(dir):  # permissions would not bind root
+        raise PermissionError(13, "Permission denied")
+
+    (tmp_path / "shut").mkdir()
+    monkeypatch.setattr(files.tempfile, "TemporaryFile", denied)
     assert "cannot be written" in command(*line.split())[1].err
 
 

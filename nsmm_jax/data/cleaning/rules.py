@@ -180,7 +180,7 @@ def _faults(
     step = int(np.count_nonzero(kept)) // TICK_SAMPLE or 1
     first = int(kept.argmax())
     sample = first + np.flatnonzero(kept[first::step]) * step
-    tick = _tick(price[sample], market.clock(times[sample])[0], notes)
+    tick = _tick(price[sample], market.clock(times[sample])[0], market, notes)
     columns = {name: frame[name].to_numpy() for name in ("price", "bid", "ask") if name in frame}
     if {"bid", "ask"} - columns.keys():
         columns = {"price": price}
@@ -221,10 +221,10 @@ def _by_label(column: pd.Series, is_bad: Callable[[str], bool]) -> np.ndarray:
     return np.array([*(is_bad(str(label)) for label in labels), False])[codes]
 
 
-def _tick(price: np.ndarray, date: np.ndarray, notes: list[str]) -> float:
+def _tick(price: np.ndarray, date: np.ndarray, market: Market, notes: list[str]) -> float:
     """The coarsest tick in use; 0 for adjusted prices, which only the models need refuse."""
     try:
-        ticks = find_ticks(price, date)
+        ticks = find_ticks(price, date, market == US_STOCKS)
     except InputError:
         return 0.0
     notes += [ticks.change] if ticks.change else []

@@ -38,10 +38,10 @@ class Ticks:
     notes: tuple[str, ...] = ()
 
 
-def find_ticks(price: np.ndarray, date: np.ndarray) -> Ticks:
-    """For positive prices in time order, and their dates in days since 1970."""
+def find_ticks(price: np.ndarray, date: np.ndarray, is_us: bool) -> Ticks:
+    """For positive prices in time order, and their dates in days since 1970. US stocks trade in pennies."""
     sample = thinned(price)
-    if bands := _bands(sample, date[-1]):
+    if bands := _bands(sample, date[-1], is_us):
         lowest, ticks = np.array(bands).T
         tick = _compromise(ticks[np.searchsorted(lowest, sample, side="right") - 1])
         steps = ", ".join(f"{step:g} from {edge:g}" for edge, step in bands[1:])
@@ -49,7 +49,7 @@ def find_ticks(price: np.ndarray, date: np.ndarray) -> Ticks:
             f"The tick follows the price: {ticks[0]:g}, then {steps}. The models count in ticks of {tick:g}."
         )
         return Ticks(tick, ticks[-1], bands, notes=(note,))
-    if change := _change_by_date(price, date):
+    if change := _change_by_date(price, date, is_us):
         row, before, after = change
         when = f"The tick changes from {before:g} to {after:g} on {np.datetime64(int(date[row]), 'D')}."
         fine, coarse = sorted((before, after))
@@ -60,7 +60,7 @@ def find_ticks(price: np.ndarray, date: np.ndarray) -> Ticks:
             return Ticks(fine, coarse, change=when, is_usable=False)
         tick = _compromise(np.where(thinned(np.arange(len(price))) < row, before, after))
         return Ticks(tick, coarse, change=when, notes=(f"{when} The models count in ticks of {tick:g}.",))
-    if inferred := infer_tick(price, date[-1]):
+    if inferred := infer_tick(price, date[-1], is_us):
         return Ticks(inferred, inferred)
     tick = rounding_tick(price)
     note = (
@@ -69,18 +69,20 @@ def find_ticks(price: np.ndarray, date: np.ndarray) -> Ticks:
     return Ticks(tick, tick, is_rounding=True, notes=(note,))
 
 
-def on_ticks(price: np.ndarray, date: np.ndarray, tick: float | None) -> tuple[np.ndarray, Ticks]:
+def on_ticks(
+    price: np.ndarray, date: np.ndarray, tick: float | None, is_us: bool
+) -> tuple[np.ndarray, Ticks]:
     """The prices as the models take them, and their tick: the one given, or else the one found."""
     if tick is not None and not (isinstance(tick, Real) and FINEST_TICK * price[0] < tick <= price.max()):
         raise InputError(f"The tick must be a price step below the prices, such as 0.01, not {tick!r}.")
-    ticks = find_ticks(price, date) if tick is None else Ticks(float(tick), float(tick))
+    ticks = find_ticks(price, date, is_us) if tick is None else Ticks(float(tick), float(tick))
     if not ticks.is_usable:
         raise InputError(f"{ticks.change} Fit the two periods apart.")
     price, on_grid = snap(price, ticks.tick)
     off = 1 - np.count_nonzero(on_grid) / len(price)
     mostly_off = off > MOSTLY_OFF and np.count_nonzero(np.diff(price)) >= 200
     if mostly_off and tick is not None:
-        _require_a_rounding(ticks.tick, find_ticks(price, date), off)
+        _require_a_rounding(ticks.tick, find_ticks(price, date, is_us), off)
     if mostly_off or ticks.is_rounding:
         price = snap(np.maximum(np.rint(price / ticks.tick), 1) * ticks.tick, ticks.tick)[0]
         return price, replace(ticks, notes=(*ticks.notes, f"Prices are rounded to {ticks.tick:g}."))
@@ -108,18 +110,18 @@ def _compromise(ticks: np.ndarray) -> float:
     return float(choices[np.abs(np.log(choices**2 / np.mean(ticks**2))).argmin()])
 
 
-def _telling_tick(price: np.ndarray, date: int) -> float | None:
-    return infer_tick(price, date) if np.count_nonzero(np.diff(price)) >= TELLING_CHANGES else None
+def _telling_tick(price: np.ndarray, date: int, is_us: bool) -> float | None:
+    return infer_tick(price, date, is_us) if np.count_nonzero(np.diff(price)) >= TELLING_CHANGES else None
 
 
-def _bands(sample: np.ndarray, date: int) -> Bands:
+def _bands(sample: np.ndarray, date: int, is_us: bool) -> Bands:
     """Empty unless the tick widens as the price passes a round number."""
     edges = BAND_EDGES[(sample.min() < BAND_EDGES) & (sample.max() > BAND_EDGES)]
     if not len(edges):
         return ()
     band, found = np.searchsorted(edges, sample, side="right"), list[tuple[float, float]]()
     for at in np.unique(band):
-        tick = _telling_tick(sample[band == at], date)
+        tick = _telling_tick(sample[band == at], date, is_us)
         if tick in FRACTIONS or (tick and found and tick < found[-1][1]):
             return ()
         if tick and (not found or tick > found[-1][1]):
@@ -127,14 +129,14 @@ def _bands(sample: np.ndarray, date: int) -> Bands:
     return tuple(found) if len(found) > 1 else ()
 
 
-def _change_by_date(price: np.ndarray, date: np.ndarray) -> tuple[int, float, float] | None:
+def _change_by_date(price: np.ndarray, date: np.ndarray, is_us: bool) -> tuple[int, float, float] | None:
     """The first row of the date on which the tick changes, with the ticks before and after."""
     if date[0] == date[-1]:
         return None
     reach = min(len(price) // 4, SAMPLE // 4)
     before, after = (
-        _telling_tick(price[:reach], date[reach]),
-        _telling_tick(price[len(price) - reach :], date[-1]),
+        _telling_tick(price[:reach], date[reach], is_us),
+        _telling_tick(price[len(price) - reach :], date[-1], is_us),
     )
     if before is None or after is None or before == after:
         return None

@@ -92,7 +92,8 @@ def _is_edge(inward: np.ndarray) -> bool:
         np.count_nonzero((inward >= low) & (inward < high))
         for low, high in ((-HOUR, 0), (-900, 0), (0, 900), (0, HOUR))
     )
-    if inner < 4 or outer > inner / 2.5 or near_outer > max(near_inner / 2.5, 1):
+    could_be_chance = inner - outer <= 2.75 * np.sqrt(inner + outer)
+    if could_be_chance or outer > inner / 2.5 or near_outer > max(near_inner / 2.5, 1):
         return False
     return bool(inward[inward >= 0].min() <= max(600, 4 * HOUR / inner))
 

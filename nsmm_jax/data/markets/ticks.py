@@ -66,7 +66,7 @@ def _shortened(prices: np.ndarray, tick: float) -> np.ndarray:
     return found
 
 
-def infer_tick(prices: np.ndarray, date: int) -> float | None:
+def infer_tick(prices: np.ndarray, date: int, is_us: bool) -> float | None:
     """The tick of positive `prices`, in time order, that end on `date` (days since 1970).
 
     It is the coarsest round grid that explains the prices, given the prints between ticks that are usual.
@@ -83,7 +83,7 @@ def infer_tick(prices: np.ndarray, date: int) -> float | None:
         )
     if tick is None:
         return None
-    if tick < PENNY and levels[-1] >= 1 and tick not in FRACTIONS:
+    if tick < PENNY and levels[-1] >= 1 and tick not in FRACTIONS and (is_us or tick <= 1e-4):
         # A finer tick would put few prices on whole pennies; a run of sub-penny prints leaves many.
         few = changes < TELLING_CHANGES or (tick == PENNY / 2 and len(levels) < 40)
         crowded = grids.share(PENNY) >= grids.share(tick) * np.clip(3 * tick / PENNY, 0.2, 0.65)
@@ -159,8 +159,12 @@ class _Grids:
         if tick in FRACTIONS:
             return off <= 0.1 and (self.customary != PENNY or self._steps_by(on, customary))
         # Decimals cluster too, but leave more than this on the less round pennies.
-        limits = ((half_way | customary, 0.25), (customary, 0.18), (customary & ~half_way, 0.12))
+        limits = ((half_way | customary, 0.25), (customary, 0.12 if tick == 0.05 else 0.18))
         if any(self.weights @ strays > most for strays, most in limits):
+            return False
+        # A grid gets no credit for the prices that crowd onto a coarser one.
+        crowd = self.on(5 * tick) | self.on(2 * tick) | self.on(2.5 * tick)
+        if self.weights @ crowd > 0.8 and self.weights @ customary > 0.4 * (self.weights @ ~crowd):
             return False
         return self._steps_by(on, half_way | customary)
 

@@ -95,6 +95,11 @@ def test_prints_off_the_grid_leave_the_tick(make_tape, tick, price, share, where
     assert prepare(frame).tick == tick
 
 
+def test_half_pennies_are_midpoints_only_in_new_york(make_tape):
+    frame = make_tape(300, 1, tick=0.005, step=0.5)
+    assert [prepare(frame, market=market).tick for market in ("us_stocks", "09:00-17:30")] == [0.01, 0.005]
+
+
 def test_one_busy_price_does_not_set_the_tick(make_tape):
     frame = make_tape(2_000, 1, step=0.6)
     frame.loc[200:, "price"] = 45.0  # held at the day's limit
