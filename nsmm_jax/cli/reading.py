@@ -10,14 +10,14 @@ from nsmm_jax.cli.paths import Input
 if TYPE_CHECKING:
     import pandas as pd
 
-Kind = Literal["trades", "quotes", "daily"]
+Kind = Literal["trades", "quotes", "daily", "daily or trades"]
 
 PREFIX = "reading_"  # keeps these apart from a command's own arguments
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser, kind: Kind) -> None:
     """The positional `files`, and the options of `read_trades`, `read_quotes` or `read_daily`."""
-    holding = "daily prices or returns" if kind == "daily" else kind
+    holding = kind.replace("daily", "daily prices or returns,").rstrip(",")
     parser.add_argument(
         "files", nargs="+", type=Input, metavar="FILE", help=f"files, folders or globs of {holding}"
     )
@@ -48,7 +48,7 @@ def add_reading_arguments(parser: argparse.ArgumentParser, kind: Kind) -> None:
     option("date", "of a file that holds only times of day")
     option("clean", "apply the cleaning rules (default: yes)", action=argparse.BooleanOptionalAction)
     option("hours", "keep only regular hours (default: yes)", action=argparse.BooleanOptionalAction)
-    if kind == "trades":
+    if kind.endswith("trades"):
         option("quotes", "files of quotes to match the trades with", "FILE", nargs="+", type=Input)
         option("trade-kinds", "what a column such as type says in the rows of trades", "WORD,...")
         option("corrections", "remove corrected trades (default: yes)", action=argparse.BooleanOptionalAction)

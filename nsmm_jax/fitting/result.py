@@ -15,6 +15,7 @@ from nsmm_jax.fitting.live import LiveFilter
 from nsmm_jax.fitting.running import running_estimates
 from nsmm_jax.fitting.tables import SIZE_BUCKETS, fractions_table, spreads_table, summary_table
 from nsmm_jax.fitting.values import Paths
+from nsmm_jax.intraday.methods import IntradayMethods
 from nsmm_jax.lattice.passes import named
 from nsmm_jax.models.base import Model, Trades
 from nsmm_jax.posterior.posterior import Posterior
@@ -26,7 +27,7 @@ from nsmm_jax.runtime.precision import float64
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Result):
+class Fit(IntradayMethods, Result):
     """A model fitted to a tape. Prices and spreads are in the tape's currency, and rates are annual."""
 
     tape: Tape

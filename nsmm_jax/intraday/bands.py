@@ -21,6 +21,13 @@ def lognormal_band(
     return {prefix + label: middle * np.exp(z * log_sd) for label, z in normal_ends(level).items()}
 
 
+def mean_spreads(spread: np.ndarray, group: np.ndarray, doubt: float, level: float) -> dict[str, np.ndarray]:
+    """In groups 0, 1, ... of trades. `doubt` is the relative sd of the whole tape's, which all share."""
+    mean, se = ratios(spread, np.ones(len(spread)), group)
+    relative = np.hypot(se / np.where(mean > 0, mean, 1.0), doubt)
+    return {"spread": mean, **lognormal_band("spread_", mean, relative, level)}
+
+
 def relative_sd(summary: pd.DataFrame, name: str) -> float:
     """Of a row of a fit's summary, from its 90% interval, which holds all that the fit is unsure of."""
     low, mean, high = summary.loc[name, ["5%", "mean", "95%"]]

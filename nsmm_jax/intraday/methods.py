@@ -8,10 +8,11 @@ from datetime import timedelta
 import pandas as pd
 
 from nsmm_jax.data import Tape
-from nsmm_jax.intraday.bands import relative_sd
+from nsmm_jax.intraday.bands import mean_spreads, relative_sd
 from nsmm_jax.intraday.impact import Horizon, impact_table
-from nsmm_jax.intraday.spreads import mean_spreads, spreads_by_time
+from nsmm_jax.intraday.sessions import interval_seconds
 from nsmm_jax.intraday.volatility.tables import LIKELY, Volatility
+from nsmm_jax.runtime.errors import InputError
 
 SIZE_BUCKETS = (100, 500, 1000, 5000, 10000)
 HORIZON = 20
@@ -38,7 +39,7 @@ class IntradayMethods(ABC):
         leaves them out. With `causal`, a row rests on the trades up to its end, and has no jumps; the
         time-of-day pattern and the dynamics are still those of the whole tape.
         """
-        return self._volatility.intervals(every, causal, level)
+        return self._volatility.intervals(interval_seconds(every), causal, level)
 
     def jumps(self, probability: float = LIKELY) -> pd.DataFrame:
         """The jumps with at least this probability, each under the label of the trade that first showed it.
@@ -50,15 +51,17 @@ class IntradayMethods(ABC):
     def days(self, level: float = 0.9) -> pd.DataFrame:
         """A row for each day: annual `sigma`, its `continuous` and `jump` parts, and the mean `spread`.
 
-        Each has an interval. The parts add as variances: sigma² = continuous² + jump².
+        Each has an interval. The parts add as variances: sigma² = continuous² + jump². `sigma_alone`
+        borrows nothing from the days before and after, and so suits a test of forecasts.
         """
         spreads = mean_spreads(self.values()["spread"].to_numpy(), self.tape.day, self._spread_doubt, level)
         return self._volatility.days(level).assign(**spreads)
 
-    def spreads_by_time(self, every: str | timedelta = "30min", level: float = 0.9) -> pd.DataFrame:
-        """The mean spread and its interval by time of day, over all days, with trades weighted equally."""
-        return spreads_by_time(
-            self.tape, self.values()["spread"].to_numpy(), self._spread_doubt, every, level
+    def time_of_day(self, every: str | timedelta = "30min", level: float = 0.9) -> pd.DataFrame:
+        """Annual `sigma` and the mean `spread`, with intervals, at each time of day that has trades."""
+        table, row = self._volatility.time_of_day(interval_seconds(every), level)
+        return table.assign(
+            **mean_spreads(self.values()["spread"].to_numpy(), row, self._spread_doubt, level)
         )
 
     def impact(
@@ -75,6 +78,8 @@ class IntradayMethods(ABC):
         self, after: Sequence[int] = HORIZONS, buckets: Sequence[float] = SIZE_BUCKETS, level: float = 0.9
     ) -> pd.DataFrame:
         """How far the value has moved in an order's direction, `after` so many more trades, by size."""
+        if not isinstance(after, Sequence) or isinstance(after, str) or not after:
+            raise InputError(f"after must list numbers of trades, such as (1, 5, 20), not {after!r}.")
         values = self.values()
         tables = {
             each: impact_table(self.tape, values, self._spread_doubt, each, buckets, level) for each in after

@@ -1,6 +1,6 @@
 """A tape's trading days laid end to end on one clock, in seconds, and the intervals that divide them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import numpy as np
@@ -19,24 +19,28 @@ INSTANT = 1e-6  # seconds: keeps a trade at the very close inside its day
 class Sessions:
     """A day runs from the open to the close, less any lunch. A trade outside it is moved to its edge."""
 
-    market: Market
+    market: Market  # with its hours widened, if the tape counts time outside them
     dates: np.ndarray  # [day], in days since 1970
     edges: np.ndarray  # [day + 1], the clock where each day begins and the last one ends
     clock: np.ndarray  # [trade]
 
     @classmethod
     def of(cls, tape: Tape) -> "Sessions":
-        market, length = tape.market, tape.market.session_seconds
-        first, since_open = np.flatnonzero(np.diff(tape.day, prepend=-1)), seconds_since_open(tape)
-        dates = market.clock(nanoseconds(tape.frame["time"].iloc[first]))[0]
-        latest = np.maximum.reduceat(np.where(tape.opens, 0.0, since_open), first)
+        (date, wall), market = tape.market.clock(nanoseconds(tape.frame["time"])), tape.market
+        first = np.flatnonzero(np.diff(tape.day, prepend=-1))
+        timed = (tape.seconds > 0) & (np.diff(tape.day, prepend=-1) == 0)  # ends a wait within its day
+        opens_at = np.min(wall[np.roll(timed, -1)] // 60 * 60, initial=market.opens_at)
+        closes_at = np.max(-(-wall[timed] // 60) * 60, initial=market.closes_at)
+        market = replace(market, opens_at=int(opens_at), closes_at=int(closes_at))
+
+        since_open, length = seconds_since_open(tape, market), market.session_seconds
+        latest = np.maximum.reduceat(since_open * timed, first)
         lengths, maybe_half_day = np.full(len(first), length), latest < length - HOUR
-        early = market.since_open(session_edges(market, dates[maybe_half_day])[:, -1])
+        early = market.since_open(session_edges(tape.market, date[first][maybe_half_day])[:, -1])
         lengths[maybe_half_day] = np.where(early + INSTANT >= latest[maybe_half_day], early, length)
         edges = np.append(0.0, np.cumsum(lengths))
-        return cls(
-            market, dates, edges, edges[tape.day] + np.minimum(since_open, lengths[tape.day] - INSTANT)
-        )
+        clock = edges[tape.day] + np.minimum(since_open, lengths[tape.day] - INSTANT)
+        return cls(market, date[first], edges, clock)
 
     def day(self, clock: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.edges, clock, side="right") - 1
@@ -70,8 +74,16 @@ def wall_seconds(market: Market, since_open: np.ndarray) -> np.ndarray:
     return wall + (lunch[1] - lunch[0]) * (wall >= lunch[0]) if lunch else wall
 
 
-def seconds_since_open(tape: Tape) -> np.ndarray:
-    return np.round(tape.time_of_day * tape.market.session_seconds, 9)
+def time_labels(market: Market, since_open: np.ndarray, step: float) -> pd.Index:
+    """Such as "09:30", with seconds if intervals of `step` need them."""
+    times = pd.to_datetime(np.rint(1e6 * wall_seconds(market, since_open)), unit="us")
+    return times.strftime("%H:%M" if step % 60 == 0 else "%H:%M:%S" + ".%f" * (step % 1 > 0))
+
+
+def seconds_since_open(tape: Tape, market: Market) -> np.ndarray:
+    """Of each trade, within the hours of `market`, which may be wider than the tape's own."""
+    wall = tape.market.clock(nanoseconds(tape.frame["time"]))[1]
+    return np.clip(market.since_open(wall), 0.0, market.session_seconds)
 
 
 def interval_seconds(every: str | timedelta, name: str = "every") -> float:

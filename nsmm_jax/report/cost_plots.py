@@ -4,19 +4,17 @@ import contextlib
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from nsmm_jax.data import Tape
-from nsmm_jax.data.markets import DAY, HOUR
 from nsmm_jax.experiments.checks.predictive import check_model
 from nsmm_jax.fitting.result import Fit
 from nsmm_jax.fitting.tables import SIZE_BUCKETS
 from nsmm_jax.measures.quoted import quotes
-from nsmm_jax.measures.sampling import annual, at_times, changes, days
-from nsmm_jax.report.style import BLUE, GREEN, GREY, ORANGE, canvas, legend, name_axis, percent
-from nsmm_jax.runtime.errors import InputError, require_count
+from nsmm_jax.measures.sampling import annual, at_times, days
+from nsmm_jax.report.style import BLUE, GREEN, GREY, ORANGE, canvas, legend, percent
+from nsmm_jax.runtime.errors import InputError
 
 INTERVALS = np.array([1, 2, 5, 10, 30, 60, 120, 300, 600, 1800])  # seconds
 MOST_SAMPLES = 5_000_000
@@ -57,42 +55,6 @@ def plot_spreads(fit: Fit, buckets: Sequence[float] = SIZE_BUCKETS) -> Figure:
     return figure
 
 
-def plot_intraday(fit: Fit, minutes: int = 30) -> Figure:
-    """Volatility, the spread and the rate of trading by time of day, over all the days.
-
-    Volatility is that of the filtered value, whose changes are unpredictable if the model is right.
-    """
-    require_count("minutes", minutes, 1, 1440)
-    tape, values = fit.tape, fit.values()
-    session, width = tape.market.session_seconds, 60 * minutes
-    slot = np.minimum(tape.time_of_day * session, session - 1e-6) // width
-    columns = {
-        "variance": changes(tape, np.log(values["filtered"].to_numpy())) ** 2,
-        "seconds": tape.seconds,
-        "spread": values["spread"].to_numpy(),
-        "trades": 1,
-    }
-    sums = pd.DataFrame(columns).groupby(slot).sum().reindex(np.arange(slot.min(), slot.max() + 1))
-    edges = np.minimum(np.arange(slot.min(), slot.max() + 2) * width, session)
-    profiles = {
-        "sigma": [annual(*pair, tape) for pair in zip(sums["variance"], sums["seconds"], strict=True)],
-        "Spread, cents": 100 * sums["spread"] / sums["trades"],
-        "Trades a minute": 60 * sums["trades"].fillna(0) / np.diff(edges) / (tape.day[-1] + 1),
-    }
-    figure, grid = canvas(3, height=1.7, sharex=True)
-    for axes, (name, profile) in zip(grid, profiles.items(), strict=True):
-        axes.stairs(profile, edges, baseline=None, color=BLUE, linewidth=1.5, label="by time of day")
-        axes.set_ylim(0, 1.1 * np.nanmax([*profile, fit.params.get(name, 1e-9)]))
-        name_axis(axes, "y", name)
-    grid[0].axhline(fit.params["sigma"], color=ORANGE, linestyle="--", linewidth=1, label="the model's σ")
-    ticks = edges[:: -(-len(edges) // 9)]
-    grid[-1].set_xticks(ticks, [_clock(tape, seconds) for seconds in ticks])
-    grid[-1].set_xlabel("Exchange time")
-    figure.align_ylabels()
-    legend(figure)
-    return figure
-
-
 def plot_signature(fit: Fit) -> Figure:
     """Realized volatility against the sampling interval. Noise lifts it at short intervals."""
     tape = fit.tape
@@ -128,9 +90,3 @@ def _signature(tape: Tape, price: np.ndarray, step: int, lags: np.ndarray) -> li
         squares += [np.square(sampled[lag:] - sampled[:-lag]).sum() for lag in lags]
         seconds += np.maximum(len(sampled) - lags, 0) * lags * step
     return [annual(*pair, tape) for pair in zip(squares, seconds, strict=True)]
-
-
-def _clock(tape: Tape, since_open: float) -> str:
-    seconds, lunch = tape.market.opens_at + int(since_open), tape.market.lunch
-    seconds += lunch[1] - lunch[0] if lunch and seconds >= lunch[0] else 0
-    return f"{seconds % DAY // HOUR:02d}:{seconds % HOUR // 60:02d}"

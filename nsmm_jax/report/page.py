@@ -1,6 +1,7 @@
 """One self-contained web page for a result: its notes, tables and figures, with no script and no link."""
 
 import base64
+import contextlib
 from collections.abc import Callable
 from importlib import metadata, resources
 from typing import Any
@@ -12,6 +13,7 @@ from matplotlib.figure import Figure
 from nsmm_jax.data import describe_cleaning
 from nsmm_jax.experiments.checks.predictive import check_model
 from nsmm_jax.fitting.result import Fit
+from nsmm_jax.intraday.printed import intraday_tables
 from nsmm_jax.report import plots
 from nsmm_jax.report.comparison import Comparison
 from nsmm_jax.report.panel_tables import PanelTables
@@ -31,7 +33,10 @@ FIT_FIGURES: list[Drawing] = [
     ("Running estimates", plots.plot_running, "A drift out of the band means that a parameter changed."),
     ("Last digits", plots.plot_fractions, "The model's shares do not follow the value's actual path."),
     ("Spread by size", plots.plot_spreads, "Twice the distance from price to value, weighted by shares."),
-    ("Through the day", plots.plot_intraday, "By half hours. Volatility is that of the filtered value."),
+    ("Who keeps the spread", plots.plot_impact, "What stays in the value is permanent. Intervals are 90%."),
+    ("Volatility and jumps", plots.plot_spot_volatility, "Given all the trades. Nights are left out."),
+    ("Day by day", plots.plot_days, "Each day's volatility and mean spread."),
+    ("Through the day", plots.plot_intraday, "By half hours, over all the days."),
     ("Signature plot", plots.plot_signature, "The filtered value's line is level if all noise was removed."),
     (
         "Model checks",
@@ -59,6 +64,8 @@ def render(result: Result) -> str:
         if "removed" in result.tape.frame.attrs:
             notes.insert(0, describe_cleaning(result.tape.frame))
         tables["spreads_by_size"] = result.spreads().assign(unit="currency")
+        with contextlib.suppress(InputError):  # the figures say why
+            tables |= intraday_tables(result)
         figures = [_drawn(drawing, result) for drawing in FIT_FIGURES]
     elif isinstance(result, Comparison):
         figures = [_drawn(COMPARISON_FIGURE, result.table)]

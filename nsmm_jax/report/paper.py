@@ -15,6 +15,8 @@ COUNTS = {
     "tick": ("Tick", "{:g}"),
 }
 ERRORS = {"robust": "allow for serial dependence", "plain": "take the model as true"}
+PARTS = {"spread_permanent": "Permanent part", "spread_transitory": "Transitory part"}
+SIGMAS = {"sigma_continuous": "σ, continuous", "sigma_jump": "σ, jumps"}
 SPREAD_KINDS = {
     "spread": "They are posterior expectations.",
     "spread_plugin": "They are measured from the value's filtered mean, which understates them.",
@@ -53,8 +55,11 @@ def estimates_table(name: str, symbol: str, rows: pd.DataFrame, errors: str, spr
     for column in rows:
         if f"{column}_sd" in rows and not column.startswith(("spread", "displacement")):
             add(column, label(column), *_scale(column, rows[column].min()))
+    for column, title in SIGMAS.items():
+        if column in rows:
+            add(column, title, *_scale("sigma", 0.0))
     lines.append((Bold("Average effective spread"), [""] * len(rows)))
-    totals = {f"{spread}_weighted": "All, by shares", spread: "All, by trades"}
+    totals = {f"{spread}_weighted": "All, by shares", spread: "All, by trades"} | PARTS
     for column, title in (family(rows, spread) | totals).items():
         if column in rows:
             add(column, title, *_scale(spread, rows[spread].min()))

@@ -2,14 +2,21 @@
 
 from nsmm_jax.report.check_plots import plot_checks
 from nsmm_jax.report.comparison_plots import plot_comparison
-from nsmm_jax.report.cost_plots import plot_fractions, plot_intraday, plot_signature, plot_spreads
+from nsmm_jax.report.cost_plots import plot_fractions, plot_signature, plot_spreads
 from nsmm_jax.report.crosscheck_plots import plot_chain_ranks, plot_crosscheck, plot_trace
 from nsmm_jax.report.decomposition_plots import plot_against_value, plot_autocorrelations, plot_components
+from nsmm_jax.report.intraday_plots import plot_days, plot_impact, plot_intraday, plot_spot_volatility
 from nsmm_jax.report.panel_plots import plot_panel
 from nsmm_jax.report.posterior_plots import plot_marginals, plot_pairs, plot_running
 from nsmm_jax.report.study_plots import plot_calibration, plot_study
 from nsmm_jax.report.value_plots import plot_value
-from nsmm_jax.report.volatility_plots import plot_filter, plot_first_look, plot_traces, plot_volatility
+from nsmm_jax.report.volatility_plots import (
+    plot_filter,
+    plot_first_look,
+    plot_forecasts,
+    plot_traces,
+    plot_volatility,
+)
 from nsmm_jax.report.volatility_plots import plot_pairs as plot_search_pairs
 
 __all__ = [
@@ -21,9 +28,12 @@ __all__ = [
     "plot_comparison",
     "plot_components",
     "plot_crosscheck",
+    "plot_days",
     "plot_filter",
     "plot_first_look",
+    "plot_forecasts",
     "plot_fractions",
+    "plot_impact",
     "plot_intraday",
     "plot_marginals",
     "plot_pairs",
@@ -31,6 +41,7 @@ __all__ = [
     "plot_running",
     "plot_search_pairs",
     "plot_signature",
+    "plot_spot_volatility",
     "plot_spreads",
     "plot_study",
     "plot_trace",

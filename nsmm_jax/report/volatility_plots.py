@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from nsmm_jax.report.style import ORANGE, Plot
-from nsmm_jax.volatility import Analysis, Filtered, FirstLook, FittedModel, Search
+from nsmm_jax.volatility import Analysis, Filtered, FirstLook, FittedModel, Search, TradesAnalysis
 
 BAND = 1.645  # sds either side, for 90%
 
@@ -101,8 +101,28 @@ def plot_pairs(search: Search, within: float = 10.0) -> Figure:
     return figure
 
 
-def analysis_figures(analysis: Analysis) -> dict[str, Figure]:
+def plot_forecasts(analysis: TradesAnalysis) -> Figure:
+    """Each day's volatility from its trades and, on the held-out days, the forecasts from the day before."""
+    figure = Plot(figsize=(10, 4), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(
+        np.sqrt(analysis.days["variance"]), "o", color="0.5", markersize=3, label="from the day's trades"
+    )
+    if analysis.held_out is not None:
+        for name in analysis.forecast():
+            axes.plot(np.sqrt(analysis.held_out[name]), linewidth=1.2, label=name)
+    axes.set(ylabel="daily volatility", ylim=(0, None))
+    axes.legend()
+    return figure
+
+
+def analysis_figures(analysis: Analysis | TradesAnalysis) -> dict[str, Figure]:
     """By file name, without a suffix."""
+    if isinstance(analysis, TradesAnalysis):
+        return {
+            "forecasts": plot_forecasts(analysis),
+            **(analysis_figures(analysis.daily) if analysis.daily else {}),
+        }
     return {
         "first_look": plot_first_look(analysis.first_look),
         "volatility": plot_volatility(analysis.garch, analysis.comparison.best(latent=True)),

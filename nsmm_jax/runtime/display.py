@@ -48,7 +48,8 @@ class Result(ABC):
 
     def __repr__(self) -> str:
         tables = [
-            f"{self.caption(name)}\n{table.to_string(float_format=format_number, na_rep='-')}"
+            f"{self.caption(name)}\n"
+            + (table.to_string(float_format=format_number, na_rep="-") if len(table) else "None.")
             for name, table in self.tables().items()
         ]
         return "\n\n".join(filter(None, [self.headline(), *tables, "\n".join(self.notes())]))

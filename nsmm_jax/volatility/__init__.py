@@ -4,8 +4,10 @@ from nsmm_jax.volatility.analysis import Analysis, analyse
 from nsmm_jax.volatility.comparison import Comparison, compare
 from nsmm_jax.volatility.description import FirstLook, first_look
 from nsmm_jax.volatility.fitted import FittedModel
+from nsmm_jax.volatility.from_trades import TradesAnalysis, analyse_trades
 from nsmm_jax.volatility.garch.batch import GarchBatch, fit_garch_batch
 from nsmm_jax.volatility.garch.fit import GarchFit, fit_garch
+from nsmm_jax.volatility.har import HarFit, fit_har
 from nsmm_jax.volatility.leverage.fit import LeverageFit, fit_leverage
 from nsmm_jax.volatility.leverage.mcmc import FilterCheck, crosscheck_filter
 from nsmm_jax.volatility.leverage.model import (
@@ -32,16 +34,20 @@ __all__ = [
     "FittedModel",
     "GarchBatch",
     "GarchFit",
+    "HarFit",
     "LeverageFit",
     "Noise",
     "Search",
     "StateSpaceModel",
+    "TradesAnalysis",
     "analyse",
+    "analyse_trades",
     "compare",
     "crosscheck_filter",
     "first_look",
     "fit_garch",
     "fit_garch_batch",
+    "fit_har",
     "fit_leverage",
     "global_search",
     "iterated_filter",

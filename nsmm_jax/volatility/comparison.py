@@ -29,6 +29,7 @@ CLEAR_AIC_GAP = 2.0
 class Comparison(Result):
     fits: dict[str, FittedModel]  # on every return, by name
     held_out: pd.DataFrame  # each held-out day's log density under each model fitted to the days before them
+    held_out_variances: pd.DataFrame  # and its variance
 
     def summary(self) -> pd.DataFrame:
         """A row for each model, lowest AIC first. `gain` is `score` less that of GARCH(1,1)."""
@@ -88,14 +89,16 @@ def compare(returns: ArrayLike, holdout: float = 0.2, seed: int = 0) -> Comparis
         )
     fits = _fit_all(checked(series.series() - series.mean), seed)
     if not held:
-        return Comparison(fits, pd.DataFrame())
+        return Comparison(fits, pd.DataFrame(), pd.DataFrame())
     split = seen[-held]
     values = series.values - np.nanmean(series.values[:split])  # the future must not leak through the mean
     early = _fit_all(checked(values[:split]), seed)
-    densities = map_in_threads(lambda fit: fit.log_densities(values), early.values())
-    return Comparison(
-        fits, pd.DataFrame(dict(zip(early, densities, strict=True)), series.days).iloc[seen[-held:]]
+    forecasts = map_in_threads(lambda fit: (fit.log_densities(values), fit.variances(values)), early.values())
+    densities, variances = (
+        pd.DataFrame(np.column_stack(each), series.days, list(early)).iloc[seen[-held:]]
+        for each in zip(*forecasts, strict=True)
     )
+    return Comparison(fits, densities, variances)
 
 
 def _fit_all(returns: Returns, seed: int) -> dict[str, FittedModel]:

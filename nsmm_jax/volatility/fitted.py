@@ -1,7 +1,6 @@
 """What every fitted volatility model offers, so that they can be compared and drawn alike."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -35,16 +34,22 @@ class FittedModel(Result):
         """A row for each parameter."""
 
     @abstractmethod
-    def volatility(self) -> pd.Series:
-        """Each day's standard deviation, given the days before."""
-
-    @abstractmethod
-    def forecast(self, horizon: int = 10) -> pd.DataFrame:
-        """For each day ahead, the standard deviation of its return and of the sum of the returns up to it."""
+    def variances(self, returns: np.ndarray) -> np.ndarray:
+        """Each return's variance given those before."""
 
     @abstractmethod
     def log_densities(self, returns: np.ndarray) -> np.ndarray:
         """Each return's log density given those before, NaN where it is missing. Scores new days."""
+
+    def volatility(self) -> pd.Series:
+        """Each day's standard deviation, given the days before."""
+        return pd.Series(np.sqrt(self.variances(self.returns.values)), self.returns.days, name="volatility")
+
+    def forecast(self, horizon: int = 10) -> pd.DataFrame:
+        """For each day ahead, the standard deviation of its return and of the sum of the returns up to it."""
+        require_count("horizon", horizon, 1, LONGEST_HORIZON)
+        missing_days = np.full(horizon, np.nan)
+        return forecast_table(self.variances(np.append(self.returns.values, missing_days))[-horizon:])
 
     @property
     def aic(self) -> float:
@@ -67,13 +72,9 @@ class FittedModel(Result):
         return {"model": self.name, "log_likelihood": self.log_likelihood, "aic": self.aic, "bic": self.bic}
 
 
-def forecast_table(
-    returns: Returns, horizon: int, variances: Callable[[np.ndarray], np.ndarray]
-) -> pd.DataFrame:
-    """The future is a run of missing days; `variances` gives each day's expected variance for a series."""
-    require_count("horizon", horizon, 1, LONGEST_HORIZON)
-    ahead = variances(np.append(returns.values, np.full(horizon, np.nan)))[-horizon:]
+def forecast_table(ahead: np.ndarray) -> pd.DataFrame:
+    """From the expected variance of each day ahead."""
     return pd.DataFrame(
         {"volatility": np.sqrt(ahead), "cumulative_volatility": np.sqrt(ahead.cumsum())},
-        index=pd.RangeIndex(1, horizon + 1, name="days_ahead"),
+        index=pd.RangeIndex(1, len(ahead) + 1, name="days_ahead"),
     )

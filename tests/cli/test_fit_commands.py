@@ -29,6 +29,14 @@ def test_fit_prints_and_writes_what_the_library_gives(command):
     )
     text = command("fit", "tape.csv.gz", "--model", "nsmm", "--fractions")[1].out
     assert all(word in text for word in ("a year", "currency", "15/16", "500 < size"))
+    within = "--jumps", "--days", "--time-of-day", "--impact", "--volatility", "path.csv", "--every", "5min"
+    printed = json.loads(command("fit", "tape.csv.gz", "--model", "nsmm", *within, "--json")[1].out)
+    assert [day["sigma"] for day in printed["by_day"].values()] == pytest.approx(
+        list(expected.days()["sigma"])
+    )
+    assert printed["price_impact"]["all"] == pytest.approx(expected.impact().loc["all"].to_dict())
+    assert (printed["jumps"], len(printed["by_time_of_day"])) == ({}, 13)
+    assert list(pd.read_csv("path.csv")["sigma"]) == pytest.approx(list(expected.volatility("5min")["sigma"]))
 
 
 def test_errors_are_one_line_and_lose_nothing(command, tmp_path):

@@ -67,6 +67,16 @@ def test_the_signature_and_the_profile_match_the_simulation(fit, trades):
     assert volatility == pytest.approx(0.32, rel=0.25)
 
 
+def test_the_intraday_figures_are_their_tables(fit):
+    steps = plots.plot_spot_volatility(fit, "30min").axes[1].patches[0].get_data().values
+    assert np.array_equal(steps, fit.volatility("30min")["sigma"])
+    assert np.array_equal(plots.plot_days(fit).axes[0].lines[0].get_ydata(), fit.days()["sigma"])
+    response, parts = plots.plot_impact(fit, [500]).axes
+    assert response.lines[0].get_ydata() == pytest.approx(list(100 * fit.response().loc["all", "response"]))
+    widths = [bar.get_width() for bar in parts.containers[0]]
+    assert widths == pytest.approx(list(100 * fit.impact(buckets=[500])["permanent"]))
+
+
 @pytest.mark.parametrize(
     ("name", "options"),
     [

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 from nsmm_jax import InputError, cli, volatility
 from nsmm_jax.report import volatility_plots
@@ -71,3 +72,23 @@ def test_search_figures_show_every_search(returns, truth):
     assert [len(axes.lines) for axes in traces] == [3] * 7
     points = volatility_plots.plot_pairs(search).axes[0].lines[0].get_xdata()
     np.testing.assert_array_equal(points, search.summary()["log_likelihood"])
+
+
+def test_the_command_sets_har_beside_the_daily_models_on_a_file_of_trades(command):
+    random, days, count = np.random.default_rng(0), 150, 100
+    sigma = 0.3 * np.exp(lfilter([0.2], [1, -0.93], random.normal(size=days)))
+    steps = sigma[:, None] / np.sqrt(252 * count) * random.normal(size=(days, count))
+    time = np.add.outer(
+        pd.date_range("2023-01-02", periods=days).to_numpy(),
+        pd.timedelta_range(0, periods=count, freq="864s").to_numpy(),
+    )
+    trades = pd.DataFrame({"time": time.ravel(), "price": (20 * np.exp(steps.cumsum())).round(2)})
+    trades.to_csv("long.csv", index=False)
+    trades[: 5 * count].to_csv("short.csv", index=False)
+
+    status, output = command("volatility", "long.csv", "--market", "crypto", "--json", "--out", "figures")
+    printed = json.loads(output.out)
+    assert (status, printed["day_count"], printed["best_forecast"]) == (0, days, "HAR")
+    assert {"GARCH(1,1)", "SV, stochastic leverage"} < printed["out_of_sample"].keys()
+    assert printed["volatility_forecast"]["1"]["HAR"] == pytest.approx(sigma[-1] / 252**0.5, rel=0.4)
+    assert len(json.loads(command("volatility", "short.csv", "--json")[1].out)["days"]) == 5

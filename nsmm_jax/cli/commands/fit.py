@@ -13,6 +13,13 @@ from nsmm_jax.cli.reporting import add_report_argument, report
 if TYPE_CHECKING:
     from nsmm_jax.runtime.display import Result
 
+SHOWN = {
+    "jumps": "each jump's time, size and probability",
+    "days": "each day's σ, its continuous and jump parts, and the spread",
+    "time_of_day": "σ and the spread by half hours",
+    "impact": "the spread's permanent and transitory parts, by size",
+}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_fit_arguments(parser)
@@ -27,13 +34,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--save", type=Output, metavar="NC", help="write the whole fit as NetCDF, for nsmm_jax.load"
     )
     add_report_argument(parser)
+    within = parser.add_argument_group("within the day")
+    within.add_argument("--volatility", type=Output, metavar="CSV", help="write the path of σ and its band")
+    within.add_argument("--every", default="1min", metavar="TIME", help="that path's step (default: 1min)")
+    within.add_argument("--causal", action="store_true", help="take that path from past trades only")
+    for name, shows in SHOWN.items():
+        within.add_argument(f"--{name.replace('_', '-')}", action="store_true", help=f"show {shows}")
 
 
 def run(args: argparse.Namespace) -> Result:
     from nsmm_jax.cli.printout import Printout
     from nsmm_jax.fitting.fit import fit
     from nsmm_jax.fitting.tables import SIZE_BUCKETS
+    from nsmm_jax.intraday.printed import intraday_tables
+    from nsmm_jax.intraday.sessions import interval_seconds
 
+    interval_seconds(args.every, "--every")
     trades = read(args, "trades")
     result, tables = fit(trades, **fit_options(args)), {}
     if args.save:
@@ -46,5 +62,10 @@ def run(args: argparse.Namespace) -> Result:
         result.values().to_csv(args.values, index=False)
     if args.running:
         result.running().to_csv(args.running)
+    if args.volatility:
+        result.volatility(args.every, causal=args.causal).to_csv(args.volatility)
+    tables |= intraday_tables(
+        result, [name for name in SHOWN if getattr(args, name)], args.buckets or SIZE_BUCKETS
+    )
     report(args, result)
     return Printout.of(result, tables, cleaning_line(trades))

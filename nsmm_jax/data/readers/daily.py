@@ -12,6 +12,10 @@ from nsmm_jax.data.readers.sources import Paths, describe_paths
 from nsmm_jax.runtime.errors import InputError
 
 
+class IntradayRowsError(InputError):
+    """The file has rows at several times of one day."""
+
+
 def read_daily(paths: Paths, **options: Any) -> pd.DataFrame:
     """One series, oldest first, with the column `price` or `return`, and `time` if the file has dates.
 
@@ -52,9 +56,12 @@ def daily_returns(daily: pd.DataFrame) -> pd.Series:
 
 def _one_row_a_day(frame: pd.DataFrame, paths: Paths) -> pd.DataFrame:
     frame = frame.drop_duplicates()  # files may overlap
+    error = (
+        IntradayRowsError if frame["time"].nunique() > frame["time"].dt.normalize().nunique() else InputError
+    )
     frame = frame.assign(time=frame["time"].dt.tz_localize(None).dt.normalize())
     if (repeated := frame["time"].duplicated()).any():
-        raise InputError(
+        raise error(
             f"{describe_paths(paths)} has several rows on {frame['time'][repeated].iloc[0].date()}: it "
             "holds trades, intraday bars or several series, not daily prices. Give one row a day."
         )

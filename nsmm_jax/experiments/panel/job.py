@@ -13,6 +13,7 @@ import pandas as pd
 
 from nsmm_jax.experiments.panel.blas import one_blas_thread
 from nsmm_jax.experiments.panel.inputs import describe_error
+from nsmm_jax.experiments.panel.intraday import intraday_columns
 from nsmm_jax.fitting.fit import Settings, fit
 from nsmm_jax.fitting.result import Fit
 from nsmm_jax.fitting.tables import spreads_table
@@ -89,6 +90,8 @@ def measure(result: Fit, buckets: Sequence[float]) -> Row:
         row |= _share_weighted(result.values(), row)
         row |= {f"{name}[{size}]": by_size.at[size, name] for name in SPREADS for size in by_size.index[:-1]}
     row |= {f"fraction[{label}]": share for label, share in result.fractions()["frequency"].items()}
+    if result.tape.seconds.any():
+        row |= intraday_columns(result)
     notes = [*result.remarks, *result.tape.notes]
     if lost := result.posterior.accuracy.lost_trades:
         notes.append(f"The model cannot account for {lost:,} of the trades.")

@@ -76,7 +76,7 @@ class CausalFilter:
         rows, spots = self.advance(tape, seen=1)
         latest = np.searchsorted(rows, np.arange(1, len(tape)), side="right")
         waits = elapsed[1:] - np.append(-waited, elapsed[rows])[latest]
-        return self.variance(spots.at(latest), waits, seconds_since_open(tape)[1:])
+        return self.variance(spots.at(latest), waits, seconds_since_open(tape, self.path.sessions.market)[1:])
 
     def _arrivals(self, tape: Tape, orders: Orders, seen: int) -> Arrival:
         gap, change = orders.gap, orders.change

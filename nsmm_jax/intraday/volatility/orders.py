@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nsmm_jax.data import Tape
+from nsmm_jax.data import Market, Tape
 from nsmm_jax.intraday.sessions import seconds_since_open
 from nsmm_jax.measures.quoted import quotes, stated_sides
 
@@ -22,14 +22,15 @@ TRUST = 0.98  # in a stated side
 class Sampling(NamedTuple):
     """How a tape is read. Live trades are read as the fitted ones were."""
 
+    market: Market  # whose open starts the clock
     pause: float  # seconds, in each of which one trade is read
     off_midpoint: float | None  # a price's mean square distance from it, in ticks; None to ignore quotes
 
     @classmethod
-    def of(cls, tape: Tape) -> "Sampling":
+    def of(cls, tape: Tape, market: Market) -> "Sampling":
         distance = (tape.price - quotes(tape)[0]) / tape.tick
         is_quoted = np.isnan(distance).mean() < 0.5
-        return cls(_cluster_seconds(tape), float(np.nanmean(distance**2)) if is_quoted else None)
+        return cls(market, _cluster_seconds(tape), float(np.nanmean(distance**2)) if is_quoted else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,7 @@ class Orders:
 
     @classmethod
     def of(cls, tape: Tape, sampling: Sampling) -> "Orders":
-        since_open, level, none = seconds_since_open(tape), tape.price, np.zeros(len(tape))
+        since_open, level, none = seconds_since_open(tape, sampling.market), tape.price, np.zeros(len(tape))
         is_first = np.diff(since_open // sampling.pause, prepend=np.nan) != 0 if sampling.pause else True
         rows = np.flatnonzero(tape.opens | is_first)
         if sampling.off_midpoint is None:

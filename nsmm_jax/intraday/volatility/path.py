@@ -14,6 +14,7 @@ from nsmm_jax.data import Tape
 from nsmm_jax.intraday.sessions import Sessions
 from nsmm_jax.intraday.volatility.bounce import NUDGE, NUDGES, ROUNDING, derivatives, log_likelihoods
 from nsmm_jax.intraday.volatility.cells import Cells
+from nsmm_jax.intraday.volatility.excursions import excursion_noise
 from nsmm_jax.intraday.volatility.orders import Orders, Sampling
 from nsmm_jax.intraday.volatility.pattern import pattern_shapes
 from nsmm_jax.intraday.volatility.scoring import LogVariance
@@ -45,38 +46,40 @@ class Path:
     volatility: LogVariance  # of the log value, a second
     noise: LogVariance  # in ticks squared
     shares: np.ndarray  # the filter's `order_share` and `blur_share`
-    continuous: np.ndarray  # [cell], the posterior mean of the log value's variance, without jumps
+    exposure: np.ndarray  # [cell], its seconds, with more where orders were many
     jumps: pd.DataFrame  # the `row` of the tape, `size` in log price, its `sd`, and `probability`
 
 
 def estimate_path(tape: Tape) -> Path:
     if not tape.seconds.any():
         raise InputError("No time passes between the trades of any day, so they show no path of volatility.")
-    sessions, sampling = Sessions.of(tape), Sampling.of(tape)
+    sessions = Sessions.of(tape)
+    sampling = Sampling.of(tape, sessions.market)
     orders = Orders.of(tape, sampling)
     clock, change, steps = sessions.clock[orders.rows], orders.change, ~orders.opens
     mean_gap = float(orders.gap[steps].mean())
     cells, orders_a_day = Cells.of(sessions, mean_gap), tape.market.session_seconds / mean_gap
     cell, waits = cells.holding(clock), cells.overlaps(np.where(steps, np.roll(clock, 1), clock), clock)
-    shapes = pattern_shapes(tape.market, sessions.since_open(cells.middles))
+    shapes = pattern_shapes(sessions.market, sessions.since_open(cells.middles))
 
     rate, noise_variance, typical = _rough_variances(orders, mean_gap)
     volatility = LogVariance(cells, shapes, np.log(rate / np.mean(orders.level**2)))
     noise = LogVariance(cells, shapes, np.log(noise_variance))
     logits, night = np.full(2, SHARES_LOGIT), NIGHT * typical
     leaps, extra, excess = Leaps.of(tape, orders), Variances(*np.zeros((2, len(orders)))), 0.0
+    aside = orders.unquoted + excursion_noise(change)
     for number in range(ROUNDS):
         rates, noises, share = np.exp(volatility.mean), np.exp(noise.mean)[cell], expit(logits[0])
         by_time = orders.level**2 * (waits @ rates)
         by_order = orders.level**2 * mean_gap * steps * rates[cell]
         step = (1 - share) * by_time + share * by_order + night * orders.opens
-        ordinary = Variances(step, noises + ROUNDING + orders.unquoted)
+        ordinary = Variances(step, noises + ROUNDING + aside)
         shocks = find_shocks(orders, leaps, ordinary, extra, volatility.variance[cell] + excess, orders_a_day)
         extra = shocks.extra
         if number >= LEARNING_ROUND - 1:
             excess = excess_doubt(shocks.step.squared_score[steps & (extra.step == 0)])
 
-        extras = night * orders.opens + extra.step, orders.unquoted + extra.noise
+        extras = night * orders.opens + extra.step, aside + extra.noise
         logs = log_likelihoods(
             np.stack([change, orders.buy, by_time, by_order, noises, *extras]), _variants(logits)
         )
@@ -86,9 +89,9 @@ def estimate_path(tape: Tape) -> Path:
 
     shares = expit(logits)
     by_orders = shares[0] * (mean_gap * np.bincount(cell, steps, len(cells)) - cells.widths) * cells.covered
-    continuous = (cells.widths + by_orders) * np.exp(volatility.mean + volatility.variance / 2)
+    exposure = cells.widths + by_orders
     jumps = _jumps(orders, leaps, ordinary, shocks)
-    return Path(sessions, cells, sampling, mean_gap, night, volatility, noise, shares, continuous, jumps)
+    return Path(sessions, cells, sampling, mean_gap, night, volatility, noise, shares, exposure, jumps)
 
 
 def _rough_variances(orders: Orders, mean_gap: float) -> tuple[float, float, float]:

@@ -35,6 +35,16 @@ class LogVariance:
         self.posterior = Posterior(self.cells, self.shapes, self.dynamics, readings)
         self.mean, self.variance = self.start + self.posterior.mean(), self.posterior.variance()
 
+    def expected(self) -> np.ndarray:
+        """[cell]: the posterior mean of the variance itself."""
+        return np.exp(self.mean + self.variance / 2)
+
+    def expected_alone(self) -> np.ndarray:
+        """Likewise, but with no day's level drawn towards those of the days before and after it."""
+        dynamics = self.dynamics._replace(day_memory=1e-3)
+        posterior = Posterior(self.cells, self.shapes, dynamics, self.posterior.readings)
+        return np.exp(self.start + posterior.mean() + posterior.variance() / 2)
+
     def usual(self, shapes: np.ndarray) -> np.ndarray:
         """The level and the pattern alone, at times with these shapes."""
         return self.start + self.posterior.coefficients[0] + shapes @ self.posterior.coefficients[1:]

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ from scipy import sparse
 
 from nsmm_jax.data import Tape
 from nsmm_jax.intraday.bands import lognormal_band, relative_sd
-from nsmm_jax.intraday.sessions import interval_seconds
+from nsmm_jax.intraday.sessions import time_labels
 from nsmm_jax.intraday.volatility.causal import CausalFilter
 from nsmm_jax.intraday.volatility.path import estimate_path
 from nsmm_jax.runtime.errors import InputError
@@ -25,7 +24,9 @@ class Volatility:
         self.sessions, self.cells = self.path.sessions, self.path.cells
         self.likely = self.path.jumps[self.path.jumps["probability"] >= LIKELY]
         covered = self.cells.covered
-        total = self.path.continuous[covered].sum() + np.square(self.likely["size"]).sum()
+        self.pace = self.path.exposure / self.cells.widths
+        self.rates = self.pace * self.path.volatility.expected()
+        total = (self.rates * self.cells.widths)[covered].sum() + np.square(self.likely["size"]).sum()
         # From a variance a second, as the path has it, to an annual variance on the fit's scale.
         self.scale = summary.loc["sigma", "mean"] ** 2 * self.cells.widths[covered].sum() / total
         # The band already holds the path's own doubt of its level. Add what the fit has beyond that.
@@ -33,9 +34,9 @@ class Volatility:
         own = np.sum(variance**2 * doubt) / variance.sum() ** 2
         self.level_doubt = max(4 * relative_sd(summary, "sigma") ** 2 - own, 0.0)
 
-    def intervals(self, every: str | timedelta, causal: bool, level: float) -> pd.DataFrame:
-        edges = self.sessions.divided(interval_seconds(every))
-        interval = np.searchsorted(edges, self.sessions.clock, side="right") - 1
+    def intervals(self, seconds: float, causal: bool, level: float) -> pd.DataFrame:
+        edges = self.sessions.divided(seconds)
+        interval = self._interval(edges)
         if causal:
             table = self._columns("sigma", "", *self._causal(edges), level)
         else:
@@ -47,11 +48,28 @@ class Volatility:
 
     def days(self, level: float) -> pd.DataFrame:
         table = {"trades": np.bincount(self.tape.day)}
-        for name, part in self._parts(self._days, self.tape.day).items():
+        parts = self._parts(self._days, self.tape.day)
+        for name, part in parts.items():
             table |= self._columns(name, f"{name}_", *part, level)
         table["jumps"] = np.bincount(self.tape.day[self.likely["row"]], minlength=len(self.sessions.dates))
+        alone = self._days @ (self.pace * self.path.volatility.expected_alone()) / self._days.sum(axis=1)
+        table["sigma_alone"] = np.sqrt(self.scale * (alone + parts["jump"][0]))
         dates = self.sessions.dates.astype("datetime64[D]").astype("datetime64[ns]")
         return pd.DataFrame(table, pd.DatetimeIndex(dates, name="date"))
+
+    def time_of_day(self, seconds: float, level: float) -> tuple[pd.DataFrame, np.ndarray]:
+        """A row for each time of day with trades, over the days that cover it, and each trade's row."""
+        edges = self.sessions.divided(seconds)
+        interval, spans = self._interval(edges), self.cells.overlaps(edges[:-1], edges[1:])
+        rate, doubt = self._parts(spans, interval)["sigma"]
+        slot = np.rint(self.sessions.since_open(edges[:-1]) / seconds).astype(int)
+        traded, row = np.unique(slot[interval], return_inverse=True)
+        covered = spans @ self.cells.covered.astype(float)
+        sums = covered, covered * rate, (covered * rate) ** 2 * doubt
+        length, variance, error = (np.bincount(slot, each)[traded] for each in sums)
+        sigma = self._columns("sigma", "sigma_", variance / length, error / variance**2, level)
+        labels = time_labels(self.sessions.market, traded * seconds, seconds).rename("time")
+        return pd.DataFrame({"trades": np.bincount(row), **sigma}, labels), row
 
     def jumps(self, probability: float) -> pd.DataFrame:
         if not 0 <= probability <= 1:
@@ -72,6 +90,9 @@ class Volatility:
             return self._columns("volatility", "volatility_", rate, doubt, LIVE_LEVEL)
 
         return update
+
+    def _interval(self, edges: np.ndarray) -> np.ndarray:
+        return np.searchsorted(edges, self.sessions.clock, side="right") - 1
 
     def _columns(
         self, name: str, prefix: str, rate: np.ndarray, doubt: np.ndarray, level: float
@@ -94,7 +115,7 @@ class Volatility:
 
     def _continuous(self, seconds: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
         """The variance in each span, given its seconds in each cell, and the variance of its log."""
-        each = seconds.data * (self.path.continuous / self.cells.widths)[seconds.indices]
+        each = seconds.data * self.rates[seconds.indices]
         weights = sparse.csr_array((each, seconds.indices, seconds.indptr), seconds.shape)
         variance = weights.sum(axis=1)
         return variance, self.path.volatility.posterior.variance(weights) / variance**2

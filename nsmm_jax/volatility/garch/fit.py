@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from nsmm_jax.runtime.errors import require_choice, require_count
 from nsmm_jax.runtime.precision import float64
-from nsmm_jax.volatility.fitted import FittedModel, forecast_table
+from nsmm_jax.volatility.fitted import FittedModel
 from nsmm_jax.volatility.garch import newton, search
 from nsmm_jax.volatility.garch.likelihood import Jet, Orders, by_day
 from nsmm_jax.volatility.returns import Returns, checked
@@ -144,16 +144,8 @@ class GarchFit(FittedModel):
         )
         return table.drop(index="mu") if self.model.mean == "zero" else table
 
-    def volatility(self) -> pd.Series:
-        """Each day's standard deviation, given the days before."""
-        variance = self._by_day(self.returns.values)[0][:, 0]
-        return pd.Series(self._scale * np.sqrt(variance), self.returns.days, name="volatility")
-
-    def forecast(self, horizon: int = 10) -> pd.DataFrame:
-        def variances(values: np.ndarray) -> np.ndarray:
-            return self._scale**2 * self._by_day(values)[0][:, 0]
-
-        return forecast_table(self.returns, horizon, variances)
+    def variances(self, returns: np.ndarray) -> np.ndarray:
+        return self._scale**2 * self._by_day(returns)[0][:, 0]
 
     def log_densities(self, returns: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(returns), np.nan, self._by_day(returns)[1].value[:, 0] - np.log(self._scale))

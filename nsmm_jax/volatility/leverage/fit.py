@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from nsmm_jax.runtime.errors import InputError, require_choice, require_level
 from nsmm_jax.runtime.precision import float64
 from nsmm_jax.runtime.progress import progress
-from nsmm_jax.volatility.fitted import FittedModel, forecast_table
+from nsmm_jax.volatility.fitted import FittedModel
 from nsmm_jax.volatility.leverage.model import leverage_filter
 from nsmm_jax.volatility.leverage.quadrature import Predictions, predict
 from nsmm_jax.volatility.leverage.search import FREE, LIMITS, Peak, Surface, rule_for
@@ -135,13 +135,8 @@ class LeverageFit(FittedModel):
         heights = [self.log_likelihood - drops[value] for value in values]
         return pd.Series(heights, pd.Index(values, name=name), name="log_likelihood")
 
-    def volatility(self) -> pd.Series:
-        return pd.Series(
-            np.sqrt(self._predict(self.returns.values).variance), self.returns.days, name="volatility"
-        )
-
-    def forecast(self, horizon: int = 10) -> pd.DataFrame:
-        return forecast_table(self.returns, horizon, lambda values: self._predict(values).variance)
+    def variances(self, returns: np.ndarray) -> np.ndarray:
+        return self._predict(returns).variance
 
     def log_densities(self, returns: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(returns), np.nan, self._predict(returns).log_density)
