@@ -27,8 +27,11 @@ class LogVariance:
         """Step by each order's first two derivatives. With `learn`, estimate the dynamics afresh."""
         information = np.maximum(uniform_filter1d(curvature, NEIGHBOURS), LEAST_INFORMATION)
         self.information = float(information.mean())
-        score, total = (np.bincount(cell, each, len(self.cells)) for each in (score, information))
-        weight = np.maximum(total, np.abs(score) / LONGEST_STEP) + 1e-9
+        score, usual, own = (
+            np.bincount(cell, each, len(self.cells)) for each in (score, information, curvature)
+        )
+        # A cell's own curvature is right at the mode, but may be negative on the way there.
+        weight = np.max([(usual + own) / 2, usual / 5, np.abs(score) / LONGEST_STEP], axis=0) + 1e-9
         readings = Readings(self.mean - self.start + score / weight, weight)
         if learn:
             self.dynamics = likeliest_dynamics(self.cells, self.shapes, readings, self.dynamics)
