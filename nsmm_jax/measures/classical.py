@@ -8,7 +8,7 @@ import pandas as pd
 from nsmm_jax.data import Tape
 from nsmm_jax.data.stretches import even_stretches
 from nsmm_jax.measures import order_flow, realized, spread_estimators
-from nsmm_jax.measures.errors import Figures, with_errors
+from nsmm_jax.measures.errors import Figures, errors_of_means, with_errors
 from nsmm_jax.measures.gibbs import hasbrouck
 from nsmm_jax.measures.local_level import local_level
 from nsmm_jax.measures.quoted import quoted_costs, quotes, sides
@@ -20,6 +20,12 @@ BLOCK_SECONDS = 600.0  # the least that a block needs for bars and five-minute r
 GIBBS_TRADES = 50_000
 GIBBS_STRETCH = 1_000
 GIBBS_WORK = 10_000_000  # sweeps × trades
+QUOTE_ROWS = {
+    "quoted": "quoted_spread",
+    "effective": "effective_spread",
+    "realized": "realized_spread",
+    "impact": "price_impact",
+}
 COLUMNS = ["sigma", "sigma_se", "spread", "spread_se", "permanent", "permanent_se"]
 
 
@@ -31,14 +37,13 @@ def classical_estimates(tape: Tape, seed: int = 0) -> pd.DataFrame:
 
 def quote_measures(tape: Tape) -> pd.DataFrame:
     """Like `classical_estimates`, from the quotes, as means over trades. It is empty without quotes."""
-    if np.isnan(quotes(tape)[0]).all():
+    costs = quoted_costs(tape)
+    if costs.empty:
         return pd.DataFrame(columns=COLUMNS, dtype=float)
-    table = pd.concat([with_errors(_quoted, tape), with_errors(_later_quotes, tape, BLOCK_SECONDS)])
-    table = table.reindex(columns=COLUMNS)
-    table.loc["effective_spread", COLUMNS[-2:]] = table.loc[
-        "price_impact", ["spread", "spread_se"]
-    ].to_numpy()
-    return table
+    costs = costs[list(QUOTE_ROWS)].rename(columns=QUOTE_ROWS)
+    table = pd.DataFrame({"spread": costs.mean(), "spread_se": errors_of_means(costs.to_numpy())})
+    table.loc["effective_spread", ["permanent", "permanent_se"]] = table.loc["price_impact"].to_numpy()
+    return pd.concat([table, with_errors(_midpoint, tape, BLOCK_SECONDS)]).reindex(columns=COLUMNS)
 
 
 def _by_trade(tape: Tape) -> Figures:
@@ -62,17 +67,10 @@ def _by_clock(tape: Tape) -> Figures:
     }
 
 
-def _quoted(tape: Tape) -> Figures:
-    costs = quoted_costs(tape).mean()
-    return {"quoted_spread": (np.nan, costs["quoted"]), "effective_spread": (np.nan, costs["effective"])}
-
-
-def _later_quotes(tape: Tape) -> Figures:
-    costs, by_day = quoted_costs(tape).mean(), days(tape, quotes(tape)[0])
+def _midpoint(tape: Tape) -> Figures:
+    by_day = days(tape, quotes(tape)[0])
     return {
-        "realized_spread": (np.nan, costs["realized"]),
-        "price_impact": (np.nan, costs["impact"]),
-        "midpoint_volatility": (_volatility(tape, by_day, realized.realized_variance, BAR_SECONDS), np.nan),
+        "midpoint_volatility": (_volatility(tape, by_day, realized.realized_variance, BAR_SECONDS), np.nan)
     }
 
 

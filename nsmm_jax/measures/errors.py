@@ -33,6 +33,14 @@ def with_errors(estimate: Callable[[Tape], Figures], tape: Tape, block_seconds: 
     return table.assign(sigma_se=(high - low) / 2, spread_se=_error_of_mean(spread))
 
 
+def errors_of_means(rows: np.ndarray) -> np.ndarray:
+    """Of the columns of [trade, measure]; NaN if there are too few trades for blocks."""
+    count = min(len(rows) // BLOCK_TRADES, MOST_BLOCKS)
+    if count < FEWEST_BLOCKS:
+        return np.full(rows.shape[1], np.nan)
+    return _error_of_mean(np.array([block.mean(axis=0) for block in np.array_split(rows, count)]))
+
+
 def _error_of_mean(values: np.ndarray) -> np.ndarray:
     """[estimator], from [block, estimator]."""
     return np.sqrt(pd.DataFrame(values).diff().pow(2).mean().to_numpy() / (2 * len(values)))

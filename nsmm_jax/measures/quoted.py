@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from nsmm_jax.data import Tape
-from nsmm_jax.data.frames import checked_frame
-from nsmm_jax.measures.sampling import changes
+from nsmm_jax.measures.sampling import changes, column
 
 FARTHEST = 0.005  # of the midpoint: beyond this, and beyond a typical spread, the print or the quote is wrong
 
@@ -18,9 +17,7 @@ def tick_signs(changes: np.ndarray) -> np.ndarray:
 
 def quotes(tape: Tape) -> tuple[np.ndarray, np.ndarray]:
     """The midpoint and spread that each trade met; NaN where the quote is missing or far from the price."""
-    if not {"bid", "ask"} <= set(tape.frame):
-        return np.full(len(tape), np.nan), np.full(len(tape), np.nan)
-    bid, ask = checked_frame(tape.frame, "trades", ["bid", "ask"])[["bid", "ask"]].to_numpy().T
+    bid, ask = column(tape, "bid"), column(tape, "ask")
     usable = (bid > 0) & (ask > 0) & np.isfinite(bid) & np.isfinite(ask)
     bid, ask = np.where(usable, [bid, ask], np.nan)
     midpoint, spread = (bid + ask) / 2, ask - bid
@@ -37,9 +34,7 @@ def lee_ready(tape: Tape, midpoint: np.ndarray) -> np.ndarray:
 
 def stated_sides(tape: Tape) -> np.ndarray:
     """+1 for a buy, −1 for a sell and 0 where the tape does not say."""
-    if "side" not in tape.frame:
-        return np.zeros(len(tape))
-    return np.sign(pd.to_numeric(tape.frame["side"], errors="coerce").to_numpy(float, na_value=0.0))
+    return np.sign(np.nan_to_num(column(tape, "side")))
 
 
 def sides(tape: Tape) -> np.ndarray:
