@@ -1,8 +1,8 @@
-"""Estimates of the clustering probabilities α, β, ..., which the filter then takes as known.
+"""Estimates of the clustering probabilities α, β, ...
 
-The paper solves for them from how often each class of price occurs. That assumes that the value's
-fractional part is uniform, which is far from true until it has wandered through a few round prices.
-Before that they are estimated from the likelihood, jointly with the other parameters.
+By default they are parameters like any other. The paper solves for them from how often each class of
+price occurs, and the filter then takes them as known. That counts every excess of round prices as noise
+in single trades. On real tapes most of it is the quotes resting at round prices, which is no such noise.
 """
 
 from collections.abc import Mapping
@@ -10,19 +10,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpyro.distributions import Distribution, Uniform
 
-from nsmm_jax.lattice.passes import named
-from nsmm_jax.models.base import Model, Parameter, Params, Trades
+from nsmm_jax.models.base import BaseModel
 from nsmm_jax.models.clustering import Hierarchy
-from nsmm_jax.posterior.climb import differences, star
-from nsmm_jax.posterior.errors import batch_sd
-from nsmm_jax.posterior.problem import find_peak
+from nsmm_jax.posterior.errors import batch_sd, parameter_influence
+from nsmm_jax.posterior.posterior import Posterior
 from nsmm_jax.posterior.space import Space
 
 Method = Literal["auto", "frequencies", "likelihood"]
 
-ENOUGH_PERIODS = 1.5  # of the roundest class, for the value to have wandered through
 BINS = 200
 
 
@@ -40,7 +36,7 @@ class Clustering:
         return loading @ self.weights, sd, float(batch_sd(self.influence @ loading, self.ends))
 
 
-def clustering_measures(model: Model) -> dict[str, np.ndarray]:
+def clustering_measures(model: BaseModel) -> dict[str, np.ndarray]:
     """Each measure's loadings on the weights: the weights themselves, ψ, and the mean move in ticks.
 
     ψ = 9/16 α + 1/4 β + 1/8 γ + 1/16 δ, cut short or continued for other hierarchies.
@@ -51,34 +47,29 @@ def clustering_measures(model: Model) -> dict[str, np.ndarray]:
     return dict(zip(names, np.eye(len(names)), strict=True)) | measures
 
 
-def estimate_clustering(
-    model: Model,
-    trades: Trades,
-    method: Method,
-    priors: Mapping[str, Distribution],
-    fixed: Mapping[str, float],
-) -> Clustering:
-    """The weights that `fixed` does not give."""
-    names, size = model.clustering_names, len(trades["price"])
-    if all(name in fixed for name in names):
-        weights, zeros = np.array([fixed[name] for name in names], float), np.zeros((2, len(names)))
-        return Clustering("fixed", weights, zeros.T @ zeros, zeros, np.array([size // 2, size]))
-    if method == "frequencies" or (
-        method == "auto" and _periods_covered(model.hierarchy, trades) >= ENOUGH_PERIODS
-    ):
-        return _from_frequencies(model.hierarchy, trades["grid_price"], fixed)
-    return _from_likelihood(JointSpace(model, priors, fixed), trades)
+def clustering_draws(space: Space, posterior: Posterior) -> np.ndarray:
+    """[draw, class]."""
+    drawn = space.fixed | dict(zip(space.names, posterior.draws.T, strict=True))
+    return np.array(
+        [np.broadcast_to(drawn[name], len(posterior.draws)) for name in space.model.clustering_names]
+    ).T
 
 
-def _periods_covered(hierarchy: Hierarchy, trades: Trades) -> float:
-    """The range of the value, from medians of enough prices to hide the noise."""
-    price = trades["grid_price"]
-    length = min(len(price), 15)
-    starts = np.linspace(0, len(price) - length, min(len(price) // length, BINS)).astype(int)
-    return float(np.ptp(np.median(price[starts[:, None] + np.arange(length)], axis=1)) / hierarchy.period)
+def from_posterior(space: Space, posterior: Posterior) -> Clustering:
+    """The weights that were fixed, and those that were fitted."""
+    names = space.model.clustering_names
+    picks = np.reshape([[name == free for free in space.names] for name in names], (len(names), len(space)))
+    draws = (posterior.draws - posterior.mean) @ picks.T
+    return Clustering(
+        "likelihood" if picks.any() else "fixed",
+        picks @ posterior.mean + np.array([space.fixed.get(name, 0.0) for name in names]),
+        draws.T @ draws / len(draws),
+        parameter_influence(space, posterior) @ picks.T,
+        posterior.ends,
+    )
 
 
-def _from_frequencies(hierarchy: Hierarchy, price: np.ndarray, fixed: Mapping[str, float]) -> Clustering:
+def from_frequencies(hierarchy: Hierarchy, price: np.ndarray, fixed: Mapping[str, float]) -> Clustering:
     """Solve f_k = u_k (1 − w_0 − ... − w_(k−1)) + w_k (u_(k+1) + ...), u being the uniform shares."""
     classes, size = len(hierarchy.steps), len(price)
     ends = np.unique(np.ceil(np.linspace(0, size, BINS + 1)[1:]).astype(int))
@@ -99,36 +90,3 @@ def _from_frequencies(hierarchy: Hierarchy, price: np.ndarray, fixed: Mapping[st
     solve *= free[:, None]
     covariance = solve @ (np.diag(shares) - np.outer(shares, shares)) @ solve.T / size
     return Clustering("frequencies", weights + given, covariance, counts @ solve.T / size, ends)
-
-
-class JointSpace(Space):
-    """Adds the free clustering weights, each as its share of what the earlier ones leave."""
-
-    def parameters(self, model: Model) -> dict[str, Parameter]:
-        share = Parameter("probability", 0.0, 1.0, Uniform(0.0, 1.0, validate_args=False), 0.1)
-        return model.parameters() | dict.fromkeys(model.clustering_names, share)
-
-    def guess(self, trades: Trades) -> dict[str, float]:
-        return super().guess(trades) | dict.fromkeys(self.model.clustering_names, 0.1)
-
-    def params(self, points: np.ndarray) -> Params:
-        params, names = super().params(points), self.model.clustering_names
-        left = 1 - sum(self.fixed.get(name, 0.0) for name in names)
-        for name in names:
-            if name not in self.fixed:
-                params[name] = params[name] * left
-                left = left - params[name]
-        return params
-
-
-def _from_likelihood(space: JointSpace, trades: Trades) -> Clustering:
-    problem, peak = find_peak(space, trades, sds=0.2)
-    arms = peak.arms()
-    nodes = star(peak.point, arms)
-    params = space.params(nodes)
-    weights = np.column_stack([params[name] for name in space.model.clustering_names])
-    scores = differences(named(problem.evaluate([(nodes, problem.coarse_cell() / 2)])[0]).log_likelihood)[0]
-    jacobian, scores = np.linalg.solve(arms, differences(weights)[0]), np.linalg.solve(arms, scores)
-    covariance = jacobian.T @ peak.covariance @ jacobian
-    influence = scores.T @ peak.covariance @ jacobian
-    return Clustering("likelihood", weights[0], covariance, influence, problem.passes.ends)

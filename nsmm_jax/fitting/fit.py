@@ -8,16 +8,17 @@ import pandas as pd
 from numpyro.distributions import Distribution
 
 from nsmm_jax.data import Market, Tape, prepare
-from nsmm_jax.fitting.clustering import Method, estimate_clustering
+from nsmm_jax.fitting.clustering import Method, from_frequencies, from_posterior
+from nsmm_jax.fitting.filters import find_posterior
+from nsmm_jax.fitting.limits import check_limits
 from nsmm_jax.fitting.result import Fit
 from nsmm_jax.fitting.selection import select
-from nsmm_jax.models import model_named
-from nsmm_jax.posterior.solve import TOLERANCE, solve
+from nsmm_jax.models import model_for
+from nsmm_jax.models.base import BaseModel
+from nsmm_jax.posterior.solve import TOLERANCE
 from nsmm_jax.posterior.space import Space
 from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.precision import float64
-
-PRESSED = 0.001  # a posterior within this share of a limit would lie beyond it if it could
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Settings:
 @float64
 def fit(
     trades: pd.DataFrame,
-    model: str = "auto",
+    model: str | BaseModel = "auto",
     *,
     tick: float | None = None,
     hierarchy: Sequence[int] | None = None,
@@ -67,8 +68,8 @@ def fit(
         model: "nsmm" for the paper's model, "bidask", or "auto" for the one that the data supports.
         tick: The price grid; inferred unless given.
         hierarchy: Spacings in ticks of the round prices that attract trades, such as (16, 8, 4, 2).
-        clustering: How to estimate α, β, ...: "frequencies" as in the paper, "likelihood", or "auto"
-            for the first unless the price ranged too little for it. Or give their values.
+        clustering: How to estimate α, β, ...: by "likelihood" with the other parameters, which is
+            what "auto" does, or from "frequencies" as in the paper. Or give their values.
         priors: A NumPyro distribution for any parameter, in place of its default.
         fixed: A value for any parameter, such as `{"mu": 0}`.
         market: Trading hours and the length of a year; inferred unless given.
@@ -78,15 +79,15 @@ def fit(
     settings = Settings(hierarchy, clustering, priors or {}, fixed or {}, join_days, tolerance)
     tape = prepare(trades, tick=tick, market=market, join_days=join_days)
 
-    def fit_model(tape: Tape, name: str, tolerance: float = tolerance) -> Fit:
+    def fit_model(tape: Tape, name: str | BaseModel, tolerance: float = tolerance) -> Fit:
         return fit_tape(tape, name, dataclasses.replace(settings, tolerance=tolerance))
 
     return select(tape, fit_model, settings.named()) if model == "auto" else fit_model(tape, model)
 
 
 @float64
-def fit_tape(tape: Tape, name: str, settings: Settings) -> Fit:
-    model = model_named(name).for_tick(tape.tick, settings.hierarchy)
+def fit_tape(tape: Tape, name: str | BaseModel, settings: Settings) -> Fit:
+    model = model_for(name, tape.tick, settings.hierarchy)
     fixed, method = dict(settings.fixed), settings.clustering
     if not isinstance(method, str):
         fixed, method = model.clustering_params(method) | fixed, "auto"
@@ -98,20 +99,17 @@ def fit_tape(tape: Tape, name: str, settings: Settings) -> Fit:
         )
     trades = model.covariates(tape)
     fixed |= {name: float(value) for name, value in model.constants(trades).items()}
-    clustering = estimate_clustering(model, trades, method, settings.priors, fixed)
-    space = Space(
-        model,
-        settings.priors,
-        fixed | dict(zip(model.clustering_names, clustering.weights.tolist(), strict=True)),
-    )
-    posterior = solve(space, trades, settings.tolerance)
-    for name, mean, sd in zip(space.names, posterior.mean, posterior.sd, strict=True):
-        parameter = model.parameters()[name]
-        if parameter.too_high and parameter.high - mean < 3 * sd < PRESSED * parameter.high:
-            raise InputError(parameter.too_high)
+    clustering = None
+    if method == "frequencies" and not {*model.clustering_names} <= {*fixed}:
+        clustering = from_frequencies(model.hierarchy, trades["grid_price"], fixed)
+        fixed |= dict(zip(model.clustering_names, clustering.weights.tolist(), strict=True))
+    space = Space(model, settings.priors, fixed)
+    posterior = find_posterior(space, trades, settings.tolerance)
+    remarks = check_limits(space, posterior)
     if posterior.accuracy.lost_trades and settings.fixed:
         raise InputError(
             f"With {dict(settings.fixed)} fixed, {posterior.accuracy.lost_trades:,} of the trades are "
             "impossible. Free those parameters, or fix them at values that leave room for noise."
         )
-    return Fit(tape, space, clustering, posterior, settings.join_days, tolerance=settings.tolerance)
+    clustering = clustering or from_posterior(space, posterior)
+    return Fit(tape, space, clustering, posterior, settings.join_days, remarks, settings.tolerance)

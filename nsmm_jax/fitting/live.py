@@ -1,54 +1,54 @@
 """A fitted filter that takes new trades as they come, without redoing the old ones."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from nsmm_jax.data import Tape, prepare
 from nsmm_jax.data.frames import checked_frame
 from nsmm_jax.data.markets import exchange_time
+from nsmm_jax.fitting.filters import filter_for
 from nsmm_jax.fitting.values import mixable, value_table
-from nsmm_jax.lattice.course import LOW_PRICE, Course
-from nsmm_jax.lattice.guide import unseen
-from nsmm_jax.lattice.passes import Batch, batches
-from nsmm_jax.lattice.paths import filtered, resized
-from nsmm_jax.lattice.pieces import NODES
-from nsmm_jax.lattice.readings import Reading
-from nsmm_jax.lattice.scan import no_belief
-from nsmm_jax.lattice.step import Belief, Layout
-from nsmm_jax.models.base import Params, Trades
-from nsmm_jax.posterior.climb import Peak, differences, star
+from nsmm_jax.lattice.filter import Reading, named
+from nsmm_jax.models.base import Trades
+from nsmm_jax.posterior.normal import weighted_normal
 from nsmm_jax.posterior.posterior import Posterior
 from nsmm_jax.posterior.space import Space
 from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.precision import float64
+from nsmm_jax.runtime.threads import run_in_threads
 
-# A live window cannot open ahead of a jump, so it always holds the tails that one would need.
-SLACK = 5.0
+ARM = 1.0  # sd from the centre to each other node
+REMEMBERED = 16  # times the filter's memory: the fitted trades that it starts from, at most
 
 
 class LiveFilter:
     """Made by `Fit.live`. The result is the same however the trades are split between updates.
 
-    The filter runs at a star of nodes around the fitted parameters. The new trades' likelihood along
-    each arm updates a normal approximation to the posterior; clustering stays as fitted.
+    The filter runs at the fitted parameters, and at a step to either side along each axis. The new trades'
+    likelihood at those nodes updates a normal approximation to the posterior.
     """
 
     def __init__(
         self, tape: Tape, trades: Trades, space: Space, posterior: Posterior, join_days: bool
     ) -> None:
         self._space, self._posterior, self._join_days = space, posterior, join_days
-        normal = _straightened(space, posterior)
-        self._centre, self._arms = normal.point, normal.arms(1.5, np.inf)
-        self._precision = np.einsum("ai,ij,aj->a", self._arms, np.linalg.inv(normal.covariance), self._arms)
-        self._batches = batches(space.model, _params(space, star(normal.point, self._arms)))
-        self._guides = _params(space, np.stack([normal.point, normal.point + np.minimum(2 * normal.sd, 0.7)]))
-        self._anchors = 2 if trades["price"].min() < LOW_PRICE else 1
-        self._guide, self._capacity = unseen(), 0
-        self._beliefs: list[Belief] = []
-        self._log_likelihood = np.zeros(2 * len(space) + 1)  # of the new trades, at each node
+        draws = space.straightened(space.points(posterior.draws))[0]
+        normal = weighted_normal(draws, np.full(len(draws), 1 / len(draws)))
+        self._centre, self._arms = normal.mean, ARM * normal.root
+        nodes = space.unstraightened(self._centre + np.vstack([0 * self._centre, self._arms, -self._arms]))
+        self._nodes = [space.params(node) for node in nodes]
+        self._filter = filter_for(space.model, trades, self._nodes[0])
+        self._power = space.model.temper(trades)
+        self._states: list[Any] = [None] * len(nodes)
+        self._log_likelihood = np.zeros(len(nodes))  # of the new trades
         self.trades_seen = len(tape)
-        opening = np.flatnonzero(trades["opens"])[-1]
-        self._advance(tape, {name: values[opening:] for name, values in trades.items()})
+        start = max(np.flatnonzero(trades["opens"])[-1], len(tape) - REMEMBERED * self._filter.memory)
+        recent = {name: values[start:].copy() for name, values in trades.items()}
+        recent["opens"][0] = True
+        self._advance(tape, recent)
 
     @float64
     def update(self, trades: pd.DataFrame) -> pd.DataFrame:
@@ -70,9 +70,9 @@ class LiveFilter:
 
         shift, variance = self._along_arms(totals.T)
         moments = np.moveaxis(mixable(reading), -1, 0)
-        slope, bend = differences(moments)
+        slope, bend = _differences(moments)
         # Read each trade at the parameters of its moment, but no further out than the star can tell.
-        near = np.clip(shift, -2, 2)[:, None]
+        near = np.clip(shift, -3, 3)[:, None]
         expected = moments[0] + np.sum(slope * near - bend * (near**2 + variance[:, None]) / 2, axis=0)
         return value_table(tape, slice(1, None), expected).assign(**self._estimates(shift, variance))
 
@@ -86,52 +86,53 @@ class LiveFilter:
         return pd.DataFrame(rows, list(names), ["mean", "sd"])
 
     def _advance(self, tape: Tape, trades: Trades) -> Reading:
-        """[trade, star node]. Nothing changes if it fails."""
-        course, guide = Course.causal(self._space.model, trades, self._guides, self._guide)
-        course.widen((0, course.size), SLACK)
-        cell = self._posterior.accuracy.cell
-        self._capacity = max(self._capacity, course.capacity(cell))
-        layout = Layout(course.model, self._capacity, self._anchors)
-        beliefs = [resized(belief, layout) for belief in self._beliefs] or [
-            no_belief(layout, NODES + 1)
-        ] * len(self._batches)
-        done = [
-            filtered(course, Batch(layout, params, cell), belief)
-            for params, belief in zip(self._batches, beliefs, strict=True)
-        ]
-        self._tape, self._guide, self._beliefs = tape, guide, [belief for belief, _ in done]
+        """[trade, node]. Nothing changes if it fails."""
+        cell, done = self._posterior.accuracy.cell, {}
+
+        def advance(node: int) -> Iterator[None]:
+            done[node] = self._filter.advance(self._nodes[node], cell, trades, self._states[node])
+            yield
+
+        run_in_threads(map(advance, range(len(self._nodes))))
+        states, readings = zip(*(done[node] for node in sorted(done)), strict=True)
+        self._tape, self._states = tape, list(states)
         self._last = {name: values[-1] for name, values in trades.items()}
-        return Reading(*np.concatenate([rows for _, rows in done], axis=-1)[..., : len(self._log_likelihood)])
+        return named(np.stack(readings, axis=1))
 
     def _along_arms(self, log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """[arm, trade]: the posterior's mean and variance in units of each arm."""
-        slope, bend = differences(log_likelihood)
-        precision = self._precision[:, None] + np.maximum(bend, 0)
+        slope, bend = _differences(self._power * log_likelihood)
+        precision = ARM**2 + np.maximum(bend, 0)
         return slope / precision, 1 / precision
 
     def _estimates(self, shift: np.ndarray, variance: np.ndarray) -> dict[str, np.ndarray]:
+        """As changes from the fit, whose mean and sd allow for skew."""
         space, fitted = self._space, self._posterior
-        point, sd = self._centre + shift.T @ self._arms, np.sqrt(variance.T @ self._arms**2)
-        # As changes from the fit, whose mean and sd allow for skew.
-        narrowing = sd * space.slope(point) / (fitted.normal.sd * space.slope(fitted.normal.point))
-        skew = (fitted.mean - space.values(fitted.normal.point)) * narrowing**2
-        means = np.where(space.signed, np.clip(point, space.low, space.high), space.values(point) + skew)
-        sds = np.where(space.signed, sd, fitted.sd * narrowing)
-        pairs = ((name, mean, sd) for name, mean, sd in zip(space.names, means.T, sds.T, strict=True))
+
+        def moments(shift: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            centre = self._centre + shift.T @ self._arms
+            steps = np.sqrt(variance)[..., None] * self._arms[:, None]
+            values = space.values(
+                space.unstraightened(np.concatenate([centre[None], centre + steps, centre - steps]))
+            )
+            slope, bend = _differences(values)
+            return values[0] - bend.sum(axis=0) / 2, np.sqrt(np.square(slope).sum(axis=0))
+
+        (mean, sd), (first_mean, first_sd) = (
+            moments(shift, variance),
+            moments(0 * shift[:, :1], 0 * shift[:, :1] + ARM**-2),
+        )
+        narrowing = sd / first_sd
+        means = np.clip(mean + (fitted.mean - first_mean) * narrowing**2, space.low, space.high)
+        columns = zip(space.names, means.T, (fitted.sd * narrowing).T, strict=True)
         return {
-            label: column for name, mean, sd in pairs for label, column in ((name, mean), (f"{name}_sd", sd))
+            label: column
+            for name, *pair in columns
+            for label, column in zip((name, f"{name}_sd"), pair, strict=True)
         }
 
 
-def _straightened(space: Space, posterior: Posterior) -> Peak:
-    """The normal approximation, with a signed parameter as itself: the likelihood is a parabola in it."""
-    normal = posterior.normal
-    scale = np.where(space.signed, posterior.sd / normal.sd, 1.0)
-    return Peak(
-        np.where(space.signed, posterior.mean, normal.point), normal.covariance * np.outer(scale, scale)
-    )
-
-
-def _params(space: Space, points: np.ndarray) -> Params:
-    signed = {name: points[:, axis] for axis, name in enumerate(space.names) if space.signed[axis]}
-    return space.params(points) | signed
+def _differences(at_nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """[arm, ...]: the slope along each arm, and minus the second derivative."""
+    up, down = np.split(at_nodes[1:], 2)
+    return (up - down) / 2, 2 * at_nodes[0] - up - down

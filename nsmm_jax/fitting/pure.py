@@ -14,14 +14,14 @@ from jax import Array
 
 from nsmm_jax.data import prepare
 from nsmm_jax.lattice import likelihood
-from nsmm_jax.lattice.course import CAPACITIES, LOW_PRICE
-from nsmm_jax.lattice.step import Layout
-from nsmm_jax.models import model_named
-from nsmm_jax.models.base import Model, Params, Trades
+from nsmm_jax.lattice.laws import Lattice, anchors_needed
+from nsmm_jax.models import model_for
+from nsmm_jax.models.base import BaseModel, Params, Trades
+from nsmm_jax.models.model import Model
 from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.precision import require_float64
 
-USUAL_CELLS = 8  # in a tick
+USUAL_CELLS, MOST_CELLS = 8, 1024  # in a tick, and in a window
 WIDTH_IN_CHANGES = 16  # a window spans at most about this many large price changes
 
 
@@ -47,19 +47,22 @@ class Arrays:
 
 
 def arrays(
-    trades: pd.DataFrame, model: str = "nsmm", *, hierarchy: Sequence[int] | None = None, **tape_options: Any
+    trades: pd.DataFrame,
+    model: str | BaseModel = "nsmm",
+    *,
+    hierarchy: Sequence[int] | None = None,
+    **tape_options: Any,
 ) -> Arrays:
     """`trades` for the pure functions. `tick`, `market` and `join_days` are as for `fit`."""
     tape = prepare(trades, **tape_options)
-    chosen = model_named(model).for_tick(tape.tick, hierarchy)
+    chosen = model_for(model, tape.tick, hierarchy)
+    assert isinstance(chosen, Model)
     covariates = chosen.covariates(tape)
     changes = np.abs(np.diff(covariates["price"], prepend=0.0)) * ~tape.opens
     width = 2 ** np.ceil(
-        np.log2(max(WIDTH_IN_CHANGES * np.quantile(changes, 0.99), CAPACITIES[0] / USUAL_CELLS))
+        np.log2(max(WIDTH_IN_CHANGES * np.quantile(changes, 0.99), MOST_CELLS / USUAL_CELLS))
     )
-    return Arrays(
-        covariates, chosen, tape.tick, 2 if covariates["price"].min() < LOW_PRICE else 1, float(width)
-    )
+    return Arrays(covariates, chosen, tape.tick, anchors_needed(chosen, covariates["price"]), float(width))
 
 
 def log_likelihood(params: Mapping[str, Any], tape: Arrays, cells_per_tick: float | None = None) -> Array:
@@ -71,11 +74,11 @@ def log_likelihood(params: Mapping[str, Any], tape: Arrays, cells_per_tick: floa
     """
     require_float64("log_likelihood")
     if cells_per_tick is None:
-        cells_per_tick = max(CAPACITIES[0] / tape.width, 2 / tape.model.widest_cell)
-    if cells_per_tick * tape.model.widest_cell < 2 or not math.log2(cells_per_tick).is_integer():
+        cells_per_tick = MOST_CELLS / tape.width
+    if cells_per_tick <= 0 or not math.log2(cells_per_tick).is_integer():
         raise InputError(f"cells_per_tick must be a power of two, such as 8, not {cells_per_tick!r}.")
-    layout = Layout(tape.model, CAPACITIES[tape.width * cells_per_tick > CAPACITIES[0]], tape.anchors)
-    return _log_likelihood(layout, 1 / cells_per_tick, _complete(params, tape), tape.trades)
+    lattice = Lattice(tape.model, tape.anchors, 2 / cells_per_tick > tape.model.widest_cell)
+    return _log_likelihood(lattice, 1 / cells_per_tick, _complete(params, tape), tape.trades)
 
 
 def sample(key: Array, params: Mapping[str, Any], tape: Arrays) -> tuple[Arrays, Array]:
@@ -102,8 +105,8 @@ def _complete(params: Mapping[str, Any], tape: Arrays) -> Params:
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def _log_likelihood(layout: Layout, cell: float, params: Params, trades: Trades) -> Array:
-    model = layout.model
+def _log_likelihood(lattice: Lattice, cell: float, params: Params, trades: Trades) -> Array:
+    model = lattice.model
     weights = model.clustering(params)
     ranges = [(params[name] >= p.low) & (params[name] <= p.high) for name, p in model.parameters().items()]
     possible = jnp.all(jnp.array(ranges)) & jnp.all(weights >= 0) & (weights.sum() <= 1 + 1e-9)
@@ -111,4 +114,4 @@ def _log_likelihood(layout: Layout, cell: float, params: Params, trades: Trades)
         model.clustering_names, 0.1
     )
     safe = params | {name: jnp.where(possible, params[name], example) for name, example in examples.items()}
-    return jnp.where(possible, likelihood.log_likelihood(layout, cell, safe, trades), -jnp.inf)
+    return jnp.where(possible, likelihood.log_likelihood(lattice, cell, safe, trades), -jnp.inf)

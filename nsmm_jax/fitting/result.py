@@ -16,8 +16,8 @@ from nsmm_jax.fitting.running import running_estimates
 from nsmm_jax.fitting.tables import SIZE_BUCKETS, fractions_table, spreads_table, summary_table
 from nsmm_jax.fitting.values import Paths
 from nsmm_jax.intraday.methods import IntradayMethods
-from nsmm_jax.lattice.passes import named
-from nsmm_jax.models.base import Model, Trades
+from nsmm_jax.lattice.filter import named
+from nsmm_jax.models.base import BaseModel, Trades
 from nsmm_jax.posterior.posterior import Posterior
 from nsmm_jax.posterior.solve import TOLERANCE
 from nsmm_jax.posterior.space import Space
@@ -39,7 +39,7 @@ class Fit(IntradayMethods, Result):
     tolerance: float = TOLERANCE
 
     @property
-    def model(self) -> Model:
+    def model(self) -> BaseModel:
         return self.space.model
 
     @property
@@ -53,7 +53,7 @@ class Fit(IntradayMethods, Result):
 
     @property
     def log_evidence(self) -> float:
-        """log P(prices | model), given the clustering weights and each day's first trade."""
+        """log P(prices | model), given each day's first trade."""
         return self.posterior.log_evidence
 
     @property
@@ -104,14 +104,11 @@ class Fit(IntradayMethods, Result):
         trades, size = np.atleast_1d(at), len(self.tape)
         if not len(trades) or trades.dtype.kind not in "iu" or np.any((trades < -size) | (trades >= size)):
             raise InputError(f"Give positions of trades, as whole numbers from 0 to {size - 1:,}.")
-        return self._paths.distributions(np.unique(trades % size).tolist())
+        return self._paths.distributions(np.unique(trades % size))
 
     @float64
     def running(self) -> pd.DataFrame:
-        """Each free parameter's mean and sd after some of the trades, indexed by how many had arrived.
-
-        The clustering weights are those of the whole tape.
-        """
+        """Each free parameter's mean and sd after some of the trades, indexed by how many had arrived."""
         table = running_estimates(self.space, self.covariates, self.posterior)
         table.insert(0, "time", self.tape.frame["time"].array[table.index - 1])
         return table
@@ -154,7 +151,9 @@ class Fit(IntradayMethods, Result):
     def headline(self) -> str:
         first, last = (f"{time:%Y-%m-%d}" for time in self.tape.frame["time"].iloc[[0, -1]])
         days = f"on {first}" if first == last else f"from {first} to {last}"
-        return f"Model {self.model.name} on {len(self.tape):,} trades {days}, with a tick of {self.tick:g}"
+        return (
+            f"BaseModel {self.model.name} on {len(self.tape):,} trades {days}, with a tick of {self.tick:g}"
+        )
 
     def tables(self) -> dict[str, pd.DataFrame]:
         summary = self.summary()
@@ -183,9 +182,9 @@ class Fit(IntradayMethods, Result):
             f"Log evidence {self.log_evidence:,.1f}. Numerical error about {accuracy.error:.2g} posterior "
             f"sd, with cells of {accuracy.cell:g} ticks and {accuracy.nodes} parameter nodes.",
         ]
-        if self.clustering.method == "likelihood":
+        if self.clustering.method == "frequencies":
             notes.append(
-                "Clustering is estimated from the likelihood, not from the frequencies of price classes."
+                "Clustering is the paper's estimate from frequencies, taken as known. Its sd is too small."
             )
         if accuracy.lost_trades:
             notes.append(

@@ -40,7 +40,7 @@ def select(tape: Tape, fit_model: FitModel, named: Collection[str] = ()) -> Fit:
             if sample is tape:
                 return _because(fits[0], _verdict(fits[0], others[0], "these trades"))
             # Jumps or bad prints that the sample missed could still turn the verdict.
-            if fits[0].model.heavy_tailed or _score(fits[0]) > _score(others[0]):
+            if getattr(fits[0].model, "heavy_tailed", True) or _score(fits[0]) > _score(others[0]):
                 return _because(fits[0], _verdict(first, others[0], f"a sample of {len(sample):,} trades"))
             names.remove(first.model.name)
     best, *others = _ranked(tape, fit_model, names, fits)

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from nsmm_jax.fitting.clustering import Clustering, clustering_measures
-from nsmm_jax.lattice.readings import Reading
+from nsmm_jax.fitting.clustering import Clustering, clustering_draws, clustering_measures
+from nsmm_jax.lattice.filter import Reading
 from nsmm_jax.models.clustering import Hierarchy
-from nsmm_jax.posterior.errors import robust_sds, spread_sd
+from nsmm_jax.posterior.errors import batch_sd, parameter_influence, robust_reading_sds, spread_sd
 from nsmm_jax.posterior.posterior import Posterior
 from nsmm_jax.posterior.space import Space
 from nsmm_jax.runtime.errors import InputError, require_level
@@ -25,7 +25,7 @@ def summary_table(
     """Each row's unit is in `attrs["units"]`."""
     require_level(level)
     model, probabilities = space.model, ((1 - level) / 2, 0.5, (1 + level) / 2)
-    parameter_sds, reading_sds = robust_sds(posterior)
+    parameter_sds = batch_sd(parameter_influence(space, posterior), posterior.ends)
     rows, units = {}, {}
 
     def add_normal(
@@ -45,10 +45,15 @@ def summary_table(
     for name, loading in clustering_measures(model).items():
         unit = {"psi": "index", "displacement": "ticks"}.get(name, "probability")
         add_normal(name, unit, *clustering.estimate(loading), most=np.inf if unit == "ticks" else 1.0)
+        if name in space.names:
+            rows[name] = free[space.names.index(name)]
+        elif loading @ np.isin(model.clustering_names, space.names):
+            rows[name][3:] = np.quantile(clustering_draws(space, posterior) @ loading, probabilities)
 
     per_trade = tick / posterior.ends[-1]
     mean, sd, robust = (
-        Reading(*sums) for sums in (posterior.reading_mean, posterior.reading_sd, reading_sds)
+        Reading(*sums)
+        for sums in (posterior.reading_mean, posterior.reading_sd, robust_reading_sds(posterior))
     )
     spreads = {
         "spread": (mean.spread, spread_sd(mean, sd), robust.spread),

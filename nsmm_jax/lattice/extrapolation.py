@@ -1,22 +1,19 @@
 """From two lattices to a cell of zero. A lattice's error falls as the square of its cell."""
 
-from typing import TypeVar
+from typing import Any
 
-import jax
 import numpy as np
 
-from nsmm_jax.lattice.passes import named
 
-T = TypeVar("T")
-
-
-def limit(coarse: T, fine: T) -> T:
-    """Richardson's, for every array in results at some cell and at half of it."""
-    return jax.tree.map(lambda far, near: near + (near - far) / 3, coarse, fine)
+def limit(coarse: Any, fine: Any) -> Any:
+    """Richardson's, from results at some cell and at half of it."""
+    return fine + (fine - coarse) / 3
 
 
 def guarded_limit(coarse: np.ndarray, fine: np.ndarray) -> np.ndarray:
-    """The same for [point, ..., field of Reading], except at points where the lattices are too far apart."""
-    far, near = (named(sums).log_likelihood.reshape(len(sums), -1).sum(axis=1) for sums in (coarse, fine))
-    apart = np.abs(near - far) > 0.02 * np.abs(near) + 3
-    return np.where(apart, fine.T, limit(coarse, fine).T).T
+    """The same for [stretch, column], whose first column is the log-likelihood.
+
+    A stretch that only the coarse lattice finds all but impossible would become a gain, so it is left alone.
+    """
+    apart = np.abs(fine - coarse)[:, :1] > 0.1 * np.abs(fine[:, :1]) + 3
+    return np.where(apart, fine, limit(coarse, fine))

@@ -1,11 +1,11 @@
 """The log-likelihood as a pure function, to `jit`, `vmap` and differentiate.
 
-The filter's loops have run-time lengths, which reverse-mode differentiation cannot follow. So its
-gradient is taken forwards, one parameter in each node's place, and handed to JAX as a rule.
+The filter's loops have run-time lengths, which JAX cannot differentiate in reverse. The backward
+recursion gives the gradient instead, at a cost that does not grow with the parameters, as a rule for JAX.
 """
 
 import functools
-from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,95 +13,102 @@ import numpy as np
 from jax import Array, lax
 from jax.custom_batching import sequential_vmap
 
-from nsmm_jax.lattice.convolution import empty_mass
 from nsmm_jax.lattice.extrapolation import limit
-from nsmm_jax.lattice.guide import GUIDES, look_ahead, look_back, unseen
-from nsmm_jax.lattice.readings import Reading
-from nsmm_jax.lattice.scan import STRETCH, Block, scan_block
-from nsmm_jax.lattice.step import Belief, Layout
-from nsmm_jax.lattice.window import Window
+from nsmm_jax.lattice.laws import Lattice
+from nsmm_jax.lattice.layout import ROWS
+from nsmm_jax.lattice.page import Request, State, blank_tables, count_kernels, filter_page, no_state
+from nsmm_jax.lattice.recursion import ROW, Tables
+from nsmm_jax.lattice.sweep import LOOK_AHEAD, PAGE
 from nsmm_jax.models.base import Params, Trades
-from nsmm_jax.runtime.native import as_one_kernel
+from nsmm_jax.runtime.native import read, row, with_row
 
-# No probe can ask for a second try here, so windows are wide from the start.
-SLACK = 1.6
-LANES = 8
+SLACK = 1.25  # there is no second try here, so windows are wider from the start
+USUAL_WIDEST = 1024  # cells; pages are provided for a tape whose windows are this wide throughout
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def log_likelihood(layout: Layout, cell: float, params: Params, trades: Trades) -> Array:
-    """log P(prices | params), given each day's first trade, for scalar float64 `params`."""
-
-    @sequential_vmap
-    def value(params: Params, trades: Trades) -> Array:
-        tables, block = layout.model.tabulate(_repeated(params, 1)), _planned(layout, params, trades)
-        return _extrapolated(lambda cell: _value(layout, tables, cell, block), cell)[0]
-
-    return value(params, trades)
+def log_likelihood(lattice: Lattice, cell: float, params: Params, trades: Trades) -> Array:
+    """log P(trades | params), given each day's first, from `cell` and twice that, for scalar `params`."""
+    return sequential_vmap(functools.partial(_limit, lattice, cell, False))(params, trades)[0]
 
 
 @log_likelihood.defjvp
-def _first_order(layout: Layout, cell: float, primals: tuple, tangents: tuple) -> tuple[Array, Array]:
-    value, gradient = _value_and_gradient(layout, cell, *primals)
-    return value, sum((gradient[name] * tangent for name, tangent in tangents[0].items()), jnp.zeros(()))
+def _first_order(lattice: Lattice, cell: float, primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    value, *scores = _with_scores(lattice, cell, *primals)
+    names = lattice.model.parameter_names
+    return value, sum(
+        (score * tangents[0][name] for name, score in zip(names, scores, strict=True)), jnp.zeros(())
+    )
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def _value_and_gradient(layout: Layout, cell: float, params: Params, trades: Trades) -> tuple[Array, Params]:
-    return sequential_vmap(functools.partial(_forwards, layout, cell))(params, trades)
+def _with_scores(lattice: Lattice, cell: float, params: Params, trades: Trades) -> Array:
+    return sequential_vmap(functools.partial(_limit, lattice, cell, True))(params, trades)
 
 
-@_value_and_gradient.defjvp
-def _second_order(layout: Layout, cell: float, primals: tuple, tangents: tuple) -> tuple:
+@_with_scores.defjvp
+def _second_order(lattice: Lattice, cell: float, primals: tuple, tangents: tuple) -> tuple[Array, Array]:
     @sequential_vmap
-    def along(params: Params, trades: Trades, direction: Params) -> tuple:
-        return jax.jvp(lambda at: _forwards(layout, cell, at, trades), (params,), (direction,))
+    def along(params: Params, trades: Trades, direction: Params) -> Array:
+        return jax.jvp(lambda at: _limit(lattice, cell, True, at, trades), (params,), (direction,))[1]
 
-    return _value_and_gradient(layout, cell, *primals), along(*primals, tangents[0])[1]
-
-
-def _forwards(layout: Layout, cell: float, params: Params, trades: Trades) -> tuple[Array, Params]:
-    # The last node is the probe, whose result is not the likelihood.
-    nodes = -(-(len(params) + 1) // LANES) * LANES
-    directions = dict(zip(params, np.eye(len(params), nodes), strict=True))
-    tables = jax.jvp(layout.model.tabulate, (_repeated(params, nodes),), (directions,))
-    block = _planned(layout, params, trades)
-    values, gradient = _extrapolated(lambda cell: _value_and_slope(layout, tables, cell, block), cell)
-    return values[0], dict(zip(params, gradient, strict=False))
+    return _with_scores(lattice, cell, *primals), along(*primals, tangents[0])
 
 
-def _repeated(params: Params, nodes: int) -> Params:
-    return {name: jnp.full(nodes, value) for name, value in params.items()}
+def _limit(lattice: Lattice, cell: float, score: bool, params: Params, trades: Trades) -> Array:
+    """The log-likelihood, then its scores."""
+    size = len(trades["price"])
+    trades = trades | {"counts": 1.0 * ~trades["opens"], "slack": jnp.full(size, SLACK)}
+    trades = {name: jnp.pad(column, (0, min(size, PAGE)), mode="edge") for name, column in trades.items()}
+    tables = blank_tables(lattice, count_kernels(lattice, params, trades))
+    sweep = functools.partial(_sweep, lattice, score, size, params, trades)
+    return limit(*lax.scan(sweep, tables, jnp.array([2 * cell, cell]))[1])
 
 
-def _planned(layout: Layout, params: Params, trades: Trades) -> Block:
-    model, count = layout.model, len(trades["price"])
-    trades = {name: jnp.pad(values, (0, -count % STRETCH), mode="edge") for name, values in trades.items()}
-    guides, trades = lax.stop_gradient((model.tabulate(_repeated(params, GUIDES)), trades))
-    hindsight = look_back(model, guides, trades, count, unseen())[1]
-    plan = look_ahead(model, guides, trades, count, unseen(), hindsight)[1]
-    return Block(trades, plan._replace(margin=plan.margin * SLACK, reach=plan.reach * SLACK), count)
+class _Progress(NamedTuple):
+    page: Array  # by number
+    turned: Array  # whether the last page is done, and the sweep is on its way back
+    starts: Array  # [page] the first trade of each
+    states: State  # [page]
+    later: Array
+    totals: Array
+    tables: Tables
 
 
-def _extrapolated(at_cell: Callable[[Array], Array], cell: float) -> Array:
-    """Richardson's extrapolation from cells of `cell` and twice that."""
-    fine, coarse = lax.map(at_cell, jnp.array([cell, 2 * cell]))
-    return limit(coarse, fine)
+def _sweep(
+    lattice: Lattice, score: bool, size: int, params: Params, trades: Trades, tables: Tables, cell: Array
+) -> tuple[Tables, Array]:
+    """`sweep.sweep` as one loop, so that a page is compiled only once."""
+    length, most = min(size, PAGE), size * USUAL_WIDEST // (ROWS * ROW) + 4
 
+    def turn(at: _Progress) -> _Progress:
+        start, left = at.starts[at.page], size - at.starts[at.page]
+        count = jnp.where(
+            at.turned, at.starts[at.page + 1] - start, jnp.where(left > length, length - LOOK_AHEAD, left)
+        )
+        final, follows = at.turned | (left <= length), trades["counts"][start + count] * (count < left)
+        request = Request(cell, jnp.minimum(left, length), count, follows, score=final & score)
+        rows = {name: read(column, start, length) for name, column in trades.items()}
+        page, tables = filter_page(
+            lattice, params, rows, request, row(at.states, at.page), at.later, at.tables
+        )
+        value = jnp.sum(jnp.where(np.arange(length) < page.size, page.log_likelihood * rows["counts"], 0.0))
+        turned = final & (page.size == count)
+        return _Progress(
+            page=jnp.where(turned, (at.page if score else 0) - 1, at.page + 1),
+            turned=turned,
+            starts=with_row(at.starts, start + page.size, at.page + 1),
+            states=with_row(at.states, page.state, at.page + 1),
+            later=jnp.where(turned & score, page.earlier, 0.0),
+            totals=at.totals + jnp.append(value * ~at.turned, page.scores.sum(axis=0) * score),
+            tables=tables,
+        )
 
-def _total(layout: Layout, tables: Params, cell: Array, block: Block) -> Array:
-    def add(total: Array, _: Array, readings: Array) -> Array:
-        return total + Reading(*readings).log_likelihood.sum(axis=0)
-
-    nodes = len(tables["sigma"])
-    mass = empty_mass(layout.model.regimes, layout.capacity, nodes)
-    belief = Belief(mass, jnp.ones(nodes), Window(jnp.zeros((), int), jnp.ones((), int)))
-    return scan_block(layout, tables, cell, block, belief, add, jnp.zeros(nodes))[1]
-
-
-_value = as_one_kernel(_total)
-
-
-@as_one_kernel
-def _value_and_slope(layout: Layout, tables: tuple[Params, Params], cell: Array, block: Block) -> Array:
-    return jnp.stack(jax.jvp(lambda at: _total(layout, at, cell, block), tables[:1], tables[1:]))
+    blank, totals = no_state(lattice), jnp.zeros(1 + len(lattice.model.parameter_names))
+    states = jax.tree.map(lambda part: jnp.broadcast_to(part, (most + 1, *part.shape)), blank)
+    start = _Progress(
+        jnp.int32(0), jnp.array(False), jnp.zeros(most + 1, np.int32), states, blank.mass, totals, tables
+    )
+    end = lax.while_loop(lambda at: (at.page >= 0) & (at.page < most), turn, start)
+    # Only absurd parameters need more pages than there are.
+    return end.tables, jnp.where(end.turned, end.totals, totals.at[0].set(-1e300))

@@ -1,12 +1,11 @@
-"""What a model must say for the filter, the simulator and MCMC to take it as it is.
+"""What a model must say for the filters, the simulator and MCMC to take it as it is.
 
-Prices and values are in ticks and gaps in years. `Trades` holds one array per covariate, or one
-number each for a single trade. In the filter every entry of `Params` has a last axis of parameter
-nodes, so that one pass serves several parameter vectors.
+Prices and values are in ticks and gaps in years. `Trades` holds one array for each covariate. A law is
+worked out for many trades at once: covariates and parameters broadcast along a last axis of trades.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -17,12 +16,12 @@ from numpyro.distributions import Distribution
 
 from nsmm_jax.data import Tape
 from nsmm_jax.models.clustering import Hierarchy
-from nsmm_jax.models.value import Move
 from nsmm_jax.runtime.errors import InputError
 
 Params = dict[str, Any]
 Trades = dict[str, Any]
-Observer = Callable[[Trades, Array], Array]
+
+NO_CLASSES = Hierarchy(())
 
 
 @dataclass(frozen=True)
@@ -38,17 +37,14 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class Model(ABC):
-    """A law for the value and for the price given the value. Equal models share compiled code."""
+class BaseModel(ABC):
+    """What every model says, whatever its hidden state. Equal models share compiled code."""
 
-    hierarchy: Hierarchy
+    hierarchy: Hierarchy = NO_CLASSES
 
     name: ClassVar[str]
-    regimes: ClassVar[int] = 1  # discrete hidden states beside the value, such as the side of the market
-    widest_cell: ClassVar[float] = 1.0  # in ticks, unless the value is uncertain over hundreds of them
-    clustered: ClassVar[bool] = True  # whether `Params` holds a weight for each class of the hierarchy
-    # With jumps and bad prints of its own, a model needs neither remote tails nor cells as fine as a step.
-    heavy_tailed: ClassVar[bool] = False
+    observes: ClassVar[tuple[str, ...]] = ("price",)  # the columns whose probability the likelihood is
+    clustered: ClassVar[bool] = False  # whether `Params` holds a weight for each class of the hierarchy
 
     @classmethod
     def for_tick(cls, tick: float, hierarchy: Sequence[int] | None = None) -> Self:
@@ -61,22 +57,6 @@ class Model(ABC):
     @abstractmethod
     def start(self, trades: Trades) -> dict[str, float]:
         """Rough values of those parameters, from which to search."""
-
-    @abstractmethod
-    def move(self, params: Params, trade: Trades) -> Move:
-        """The value's law over the gap that ends at `trade`."""
-
-    @abstractmethod
-    def noise_variance(self, params: Params, trade: Trades) -> Array:
-        """Roughly the variance of price − value. It places the filter's window and nothing else."""
-
-    @abstractmethod
-    def observation(self, params: Params, trade: Trades, value: Array, cell: Array | float) -> Array:
-        """[old regime, new regime, value, node]: P(new regime, price | old regime, value).
-
-        `params` has been through `tabulate` and `trade` through `annotate`. Each `value` stands for
-        a cell of width `cell`, which is 0 for a point.
-        """
 
     @abstractmethod
     def sample(self, key: Array, params: Params, trades: Trades, start: Array) -> tuple[Array, Array]:
@@ -104,32 +84,13 @@ class Model(ABC):
         """Numbers that are worked out from the tape's times and then held fixed in `Params`."""
         return {}
 
-    def tabulate(self, params: Params) -> Params:
-        """`params` with whatever `observation` would otherwise work out at every trade."""
-        return params
+    def temper(self, trades: Trades) -> float:
+        """The power to which a fit raises the likelihood."""
+        return 1.0
 
-    def annotate(self, params: Params, trade: Trades) -> Trades:
-        """`trade` with whatever `observation` and `cost` would otherwise work out at every cell."""
-        return trade
-
-    def observer(self, params: Params, cell: Array) -> Observer:
-        """`observation` as a function of a trade and consecutive cells, which may be quicker to look up."""
-        return lambda trade, value: self.observation(params, trade, value, cell)
-
-    def jump_density(self, params: Params, trade: Trades) -> Array | float:
-        """The chance per tick that, instead of its `move`, the value lands anywhere, in any regime."""
-        return 0.0
-
-    def nearer(self, params: Params, trade: Trades, low: Array, high: Array) -> tuple[Trades, Array]:
-        """A trade, and the log of a factor, that together observe values in [low, high] as `trade` does.
-
-        This keeps the probability of a remote print from underflowing.
-        """
-        return trade, jnp.zeros(1)
-
-    def cost(self, params: Params, trade: Trades, value: Array) -> Array:
-        """The effective spread; it broadcasts to [regime, value, node]."""
-        return 2 * jnp.abs(trade["price"] - value)[:, None]
+    @property
+    def parameter_names(self) -> tuple[str, ...]:
+        return *self.parameters(), *self.clustering_names
 
     @property
     def clustering_names(self) -> tuple[str, ...]:
@@ -137,8 +98,7 @@ class Model(ABC):
 
     def clustering(self, params: Params) -> Array:
         """[class, ...]: the clustering weights."""
-        weights = [params[name] for name in self.clustering_names]
-        return jnp.stack(weights) if weights else jnp.zeros((0, *jnp.shape(params["sigma"])))
+        return jnp.array([params[name] for name in self.clustering_names], float)
 
     def clustering_params(self, weights: Sequence[float]) -> dict[str, float]:
         """The weights by name. Classes that they leave out get 0."""

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from numbers import Integral
@@ -76,6 +77,20 @@ class Hierarchy:
         distance = np.where(allowed, np.abs(self.offsets), np.inf)
         closest = distance == distance.min(axis=-1, keepdims=True)
         return closest / closest.sum(axis=-1, keepdims=True)
+
+    @functools.cached_property
+    def sources(self) -> np.ndarray:
+        """[residue, offset]: the chance of that move to this residue, given a pull to its class."""
+        came_from = (np.arange(self.period)[:, None] - self.offsets) % self.period
+        return self.pulls[:, came_from, np.arange(len(self.offsets))].sum(axis=0) * (self.offsets != 0)
+
+    def chances(self, weights: Sequence[ArrayLike], residue: Array) -> tuple[Array, Array]:
+        """That a price at `residue` stays there, and that a less round one is pulled to its class."""
+        stays, attracts = jnp.ones_like(residue), jnp.zeros_like(residue)
+        for step, weight in reversed(list(zip(self.steps, weights, strict=True))):
+            member = jnp.floor((residue + 0.5) / step) * step == residue
+            stays, attracts = stays - ~member * weight, jnp.where(member, weight, attracts)
+        return jnp.where(stays < 0, 0.0, stays), attracts
 
     def moves(self, weights: ArrayLike) -> Array:
         """[residue, offset, ...]: P(move by offset | residue), for `weights` [class, ...]."""

@@ -2,22 +2,18 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
 
-def decay(rho: ArrayLike, ticks: ArrayLike) -> Array:
-    """ρ^ticks, with 0^0 = 1. Unlike `power`, it compiles to vector instructions."""
-    return jnp.exp(log_decay(rho, ticks))
-
-
-def log_decay(rho: ArrayLike, ticks: ArrayLike) -> Array:
-    return jnp.where(ticks == 0, 0.0, ticks * jnp.log(rho))
-
-
-def probability(rho: ArrayLike, noise: ArrayLike) -> Array:
-    """P(V = noise)."""
-    return (1 - rho) * decay(rho, jnp.abs(noise)) * jnp.where(noise == 0, 1.0, 0.5)
+def probabilities(rho: ArrayLike, farthest: int) -> Array:
+    """P(V = k) for k from −`farthest` to `farthest`. Whole powers keep the derivative right at ρ = 0."""
+    size = np.abs(np.arange(-farthest, farthest + 1))
+    powers = jnp.ones(1)
+    while len(powers) <= farthest:
+        powers = jnp.append(powers, powers * rho ** len(powers))
+    return (1 - rho) * powers[size] * np.where(size == 0, 1.0, 0.5)
 
 
 def variance(rho: ArrayLike) -> Array:

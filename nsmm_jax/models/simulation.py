@@ -9,8 +9,8 @@ import pandas as pd
 
 from nsmm_jax.data import prepare
 from nsmm_jax.data.markets import US_STOCKS
-from nsmm_jax.models import model_named
-from nsmm_jax.models.base import Model, Params, Trades
+from nsmm_jax.models import model_for
+from nsmm_jax.models.base import BaseModel, Params, Trades
 from nsmm_jax.runtime.errors import InputError, require_count, require_seed
 from nsmm_jax.runtime.precision import float64
 
@@ -27,7 +27,7 @@ def simulate(
     price: float = 45.0,
     tick: float = 1 / 16,
     *,
-    model: str = "nsmm",
+    model: str | BaseModel = "nsmm",
     clustering: Sequence[float] | None = None,
     hierarchy: Sequence[int] | None = None,
     **params: float,
@@ -39,7 +39,7 @@ def simulate(
     in the result's `attrs["truth"]`.
     """
     require_design(seed, days, trades_per_day, price, tick)
-    chosen = model_named(model).for_tick(tick, hierarchy)
+    chosen = model_for(model, tick, hierarchy)
     truth = true_params(chosen, clustering, params)
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame({"time": trade_times(rng, days, trades_per_day), "price": price})
@@ -73,7 +73,7 @@ def require_design(seed: int, days: int, trades_per_day: int, price: float, tick
         )
 
 
-def true_params(model: Model, clustering: Sequence[float] | None, given: Params) -> dict[str, float]:
+def true_params(model: BaseModel, clustering: Sequence[float] | None, given: Params) -> dict[str, float]:
     """All of the model's parameters: those `given`, and examples for the rest."""
     weights = EXAMPLE_CLUSTERING[: len(model.clustering_names)] if clustering is None else clustering
     truth = {name: parameter.example for name, parameter in model.parameters().items()}
@@ -89,11 +89,11 @@ def trade_times(rng: np.random.Generator, days: int, trades_per_day: int) -> pd.
     return opens.repeat(trades_per_day) + pd.to_timedelta(milliseconds.ravel(), unit="ms")
 
 
-def clock_covariates(model: Model, times: pd.Series | pd.DatetimeIndex) -> Trades:
+def clock_covariates(model: BaseModel, times: pd.Series | pd.DatetimeIndex) -> Trades:
     """The covariates of trades at these times, whose prices are yet to be drawn."""
     return model.covariates(prepare(pd.DataFrame({"time": times, "price": 1.0}), tick=1.0, market=US_STOCKS))
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _sample(model: Model, key: jax.Array, params: Params, trades: Trades, start: jax.Array) -> tuple:
+def _sample(model: BaseModel, key: jax.Array, params: Params, trades: Trades, start: jax.Array) -> tuple:
     return model.sample(key, params, trades, start)

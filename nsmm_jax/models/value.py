@@ -1,26 +1,49 @@
 """The law of the unseen value between two trades. Filter, simulator and MCMC all use this one."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
+from jax.scipy.special import ndtri
 from jax.scipy.stats import norm
 from jax.typing import ArrayLike
 
 
 class Move(NamedTuple):
-    """log X(next trade) − log X(this trade) is normal with this mean and variance."""
+    """log X(next trade) − log X(this trade) is normal with this mean and variance.
+
+    Each field broadcasts to [component, regime, trade]. With several components the law is their
+    mixture, by `weight`. With several regimes, the one that the last trade left applies.
+    """
 
     mean: Array
     variance: Array
+    weight: Any = 1.0
+
+    def expanded(self) -> "Move":
+        """With all three axes in every field."""
+        return Move(*jnp.broadcast_arrays(*self, jnp.ones((1, 1, 1)))[:3])
 
     def log_prob(self, log_return: ArrayLike) -> Array:
-        """The log density. Trades with one time stamp share a value, so they have none."""
+        """Each component's log density. Trades with one time stamp share a value, so they have none."""
         return norm.logpdf(log_return, self.mean, jnp.sqrt(self.variance))
 
     def sample(self, key: Array) -> Array:
+        """A draw from each component."""
         return self.mean + jnp.sqrt(self.variance) * jax.random.normal(key, jnp.shape(self.variance))
+
+    def at_quantile(self, uniform: Any, regime: Array) -> Array:
+        """[..., trade]: log returns from this law, made from `uniform` numbers, in each `regime`."""
+        laws = self.expanded()
+        trade = np.arange(laws.mean.shape[-1])
+        mean, variance, weight = (part[:, jnp.minimum(regime, part.shape[1] - 1), trade] for part in laws)
+        within = (uniform - weight.cumsum(axis=0) + weight) / weight
+        normal = ndtri(jnp.clip(within, 1e-15, 1 - 1e-15))
+        return jnp.sum(
+            jnp.where((within >= 0) & (within < 1), mean + jnp.sqrt(variance) * normal, 0.0), axis=0
+        )
 
     def price_moments(self, level: ArrayLike) -> tuple[Array, Array]:
         """Mean and variance of the change in X itself, from X = `level`, to first order in the gap."""

@@ -6,16 +6,11 @@ nearly independent whatever happens within them, so the scatter of their sums gi
 
 import numpy as np
 
-from nsmm_jax.lattice.passes import named
-from nsmm_jax.lattice.readings import Reading
-from nsmm_jax.lattice.subsample import can_subsample
-from nsmm_jax.posterior.climb import differences
+from nsmm_jax.lattice.filter import Reading
 from nsmm_jax.posterior.posterior import Posterior
-from nsmm_jax.posterior.problem import Problem
+from nsmm_jax.posterior.space import Space
 
 BATCHES = 20
-TILT = 1e-3  # times the mean cost: small enough for differences to give derivatives
-TILTED_EVERY = 12  # bins, on a long tape
 
 
 def batch_sd(sums: np.ndarray, ends: np.ndarray) -> np.ndarray:
@@ -26,34 +21,23 @@ def batch_sd(sums: np.ndarray, ends: np.ndarray) -> np.ndarray:
     return np.sqrt(np.square(residuals).sum(axis=0) * len(firsts) / (len(firsts) - 1))
 
 
-def robust_sds(posterior: Posterior) -> tuple[np.ndarray, np.ndarray]:
-    """Sandwich errors for each free parameter, and for the sum of each field of Reading."""
-    influence = named(posterior.slopes).log_likelihood.T @ posterior.normal.covariance
-    parameters = batch_sd(influence, posterior.ends) / posterior.normal.sd * posterior.sd
-    readings = batch_sd(posterior.binned + influence @ posterior.slopes.sum(axis=1), posterior.ends)
-    return parameters, readings
+def influence(posterior: Posterior) -> np.ndarray:
+    """[bin, axis]: what each bin adds to the posterior's mean, in the coordinates."""
+    return posterior.scores @ posterior.normal.covariance
 
 
-def cost_error_variance(log_likelihood: np.ndarray, cost: np.ndarray, tilt: float) -> float:
-    """The mean square error of the filtered `cost` [bin], summed, from a pass with this `tilt`.
-
-    Where the value moves slowly, many trades' costs share one error. The tilted `log_likelihood`
-    [node, bin] counts that: its curvature is the variance of the true sum given every trade, and its
-    slope is the cost with the revisions that hindsight brings.
-    """
-    (slope,), (bend,) = differences(log_likelihood[:3])
-    return float(max(-bend.sum() / tilt**2, 0.0) + np.square(slope / tilt - cost).sum())
+def parameter_influence(space: Space, posterior: Posterior) -> np.ndarray:
+    """[bin, parameter]: the same for the parameters themselves, scaled to allow for the posterior's skew."""
+    jacobian = space.jacobian(posterior.normal.mean)
+    linear_sd = np.sqrt(np.diag(jacobian @ posterior.normal.covariance @ jacobian.T))
+    return influence(posterior) @ jacobian.T * posterior.sd / linear_sd
 
 
-def with_cost_error(readings: np.ndarray, problem: Problem, point: np.ndarray, cell: float) -> np.ndarray:
-    """The summed `readings`, with that error at `point` in place of the sum of each trade's own variance."""
-    passes, totals = problem.passes, named(readings)
-    sizes, tilt = np.diff(passes.ends, prepend=0), TILT * problem.size / max(totals.spread, 1.0)
-    query = problem.query(np.tile(point, (3, 1)), cell)._replace(tilt=tilt)
-    chosen = np.arange(len(sizes)) % (TILTED_EVERY if can_subsample(passes) else 1) == 0
-    found = named((passes([query], probes=False) if chosen.all() else passes.at_bins([query], chosen))[0])
-    variance = cost_error_variance(found.log_likelihood, found.spread[0], tilt)
-    return np.array(totals._replace(spread_variance=variance * problem.size / sizes[chosen].sum()))
+def robust_reading_sds(posterior: Posterior) -> Reading:
+    """Sandwich errors for the sums of the readings."""
+    return Reading(
+        *batch_sd(posterior.binned + influence(posterior) @ posterior.reading_slopes, posterior.ends)
+    )
 
 
 def spread_sd(mean: Reading, sd: Reading) -> float:

@@ -1,96 +1,98 @@
-"""Adaptive importance sampling: the filter runs at every point, so nothing is assumed of the posterior."""
+"""Adaptive importance sampling from a Student t, with Pareto smoothing (Vehtari and others, 2024)."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaln, logsumexp, softmax, stdtrit
+from scipy.special import gammaincinv, gammaln, logsumexp, softmax
 
-from nsmm_jax.lattice.passes import named
-from nsmm_jax.posterior.climb import Peak
-from nsmm_jax.posterior.posterior import weighted_normal
-from nsmm_jax.posterior.space import Space
+from nsmm_jax.posterior.normal import Normal, balanced_normals, weighted_normal
 
-INFLATION = 1.15  # of a proposal's scale
+FREEDOM = 8  # degrees, of the proposal
+MOST_ADAPTATIONS = 6
+GOOD_SHARE = 0.25  # of its points that a round must be worth, for the proposal to need no more adapting
 
 
-class Cloud(NamedTuple):
+class WeightedSample(NamedTuple):
     points: np.ndarray  # [point, axis]
-    weights: np.ndarray  # summing to 1
-    readings: np.ndarray  # [point, field of Reading]
+    weights: np.ndarray  # [point], summing to 1
     log_evidence: float
+    pareto_k: float  # the shape of the weights' tail: above 0.7, the sample is not to be trusted
 
     @property
     def effective(self) -> float:
-        """The number of independent draws that it is worth, not counting what even spacing gains."""
-        return float(1 / np.square(self.weights).sum())
+        """The independent draws that it is worth."""
+        return 1 / (self.weights @ self.weights)
 
-    def thinned(self) -> "Cloud":
-        """Without most of its light points, whose weight goes to the rest of them."""
-        least = 1 / self.effective
-        passed = np.floor(np.cumsum(np.minimum(self.weights / least, 1)) + 0.5)
-        kept = np.diff(passed, prepend=0) > 0
-        weights = np.maximum(self.weights[kept], least)
-        return Cloud(self.points[kept], weights / weights.sum(), self.readings[kept], self.log_evidence)
+    @property
+    def normal(self) -> Normal:
+        return weighted_normal(self.points, self.weights)
 
-    def reweighed(self, readings: np.ndarray) -> "Cloud":
-        """Given better `readings` at its points."""
-        log_weights = np.log(self.weights) + named(readings - self.readings).log_likelihood
-        return Cloud(self.points, softmax(log_weights), readings, self.log_evidence + logsumexp(log_weights))
+    def resampled(self, count: int, seed: int = 0) -> np.ndarray:
+        """Points in random order, each as often as its weight says, give or take one."""
+        rng = np.random.default_rng(seed)
+        marks = (rng.permutation(count) + rng.uniform()) / count
+        return self.points[np.minimum(np.searchsorted(self.weights.cumsum(), marks), len(self.weights) - 1)]
 
 
-def even_uniforms(count: int, dimensions: int, seed: int) -> np.ndarray:
-    from scipy.stats import qmc  # slow to import
+def importance_sample(
+    log_density: Callable[[np.ndarray], np.ndarray], proposal: Normal, counts: Sequence[int]
+) -> WeightedSample:
+    """Adapt the proposal in rounds of `counts[0]` points, and then draw `counts[1]`."""
+    for seed in range(1, MOST_ADAPTATIONS + 1):
+        points, log_weights = _draw(log_density, proposal, counts[0], seed)
+        weights, power = softmax(log_weights), 1.0
+        good = weights @ weights * GOOD_SHARE * counts[0] < 1
+        # Flattened weights move the proposal only as far as the sample can tell.
+        while (effective := 1 / (weights @ weights)) < min(
+            4 * points.shape[1], counts[0] / 4
+        ) and power > 1e-3:
+            weights = softmax((power := power / 2) * log_weights)
+        found, kept = weighted_normal(points, weights), points.shape[1] / (points.shape[1] + effective)
+        proposal = Normal(found.mean, kept * proposal.covariance + (1 - kept) * found.covariance)
+        if good:
+            break
+    points, log_weights = _draw(log_density, proposal, counts[1], 0)
+    smoothed, pareto_k = pareto_smoothed(log_weights)
+    return WeightedSample(points, softmax(smoothed), float(logsumexp(smoothed) - np.log(counts[1])), pareto_k)
 
-    return qmc.Sobol(dimensions, seed=seed).random(count)
+
+def pareto_smoothed(log_weights: np.ndarray) -> tuple[np.ndarray, float]:
+    """The largest weights replaced by quantiles of a generalised Pareto law fitted to them, and its shape."""
+    count = int(np.ceil(min(len(log_weights) / 5, 3 * np.sqrt(len(log_weights)))))
+    cut, *tail = np.argsort(log_weights)[-count - 1 :]
+    top = log_weights.max()
+    floor = np.exp(log_weights[cut] - top)
+    excess = np.exp(log_weights[tail] - top) - floor
+    if not (quartile := excess[int(count / 4 + 0.5) - 1]) > 1e-200:
+        return log_weights, 0.0 if excess[-1] < 1e-9 else np.inf
+    # Zhang and Stephens's (2009) estimate: a mean over a grid of rates, weighed by the profile likelihood.
+    grid = 30 + int(np.sqrt(count))
+    rates = 1 / excess[-1] + (1 - np.sqrt(grid / (np.arange(grid) + 0.5))) / (3 * quartile)
+    shapes = np.log1p(-rates[:, None] * excess).mean(axis=1)
+    rate = softmax(count * (np.log(-rates / shapes) - shapes)) @ rates
+    shape = np.log1p(-rate * excess).mean()
+    scale, shape = -shape / rate, (count * shape + 5) / (count + 10)
+    quantiles = scale * np.expm1(-shape * np.log1p(-(np.arange(count) + 0.5) / count)) / shape
+    smoothed = log_weights.copy()
+    smoothed[tail] = top + np.minimum(np.log(quantiles + floor), 0)
+    return smoothed, float(shape)
 
 
-class Importance:
-    """Points from Student proposals, each fitted to the rounds before, and all weighed as one mixture.
+def _draw(
+    log_density: Callable[[np.ndarray], np.ndarray], proposal: Normal, count: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    (standard, log_proposal), root = _student(count, len(proposal.mean), seed), proposal.root
+    points = proposal.mean + standard @ root
+    log_weights = log_density(points) - log_proposal + np.linalg.slogdet(root)[1]
+    return points, np.nan_to_num(log_weights, nan=-1e300, neginf=-1e300)
 
-    `evaluate` gives [point, prefix, field of Reading]: sums over each prefix of the tape that is of interest.
-    """
 
-    def __init__(self, space: Space, evaluate: Callable[[np.ndarray], np.ndarray]) -> None:
-        self.space, self.evaluate = space, evaluate
-        self.freedom = 2.0 + len(space)
-        self.rounds: list[tuple[Peak, int]] = []
-        self.points = np.empty((0, len(space)))
-        self._sums: list[np.ndarray] = []
-
-    def draw(self, around: Peak, count: int) -> None:
-        """Add `count` points, a power of two."""
-        root = INFLATION * np.linalg.cholesky(around.covariance)
-        white = stdtrit(self.freedom, even_uniforms(count, len(self.space), len(self.rounds)))
-        new = around.point + white @ root.T
-        self._sums.append(self.evaluate(new))
-        self.rounds.append((around, count))
-        self.points = np.concatenate([self.points, new])
-        drawn = logsumexp(
-            [np.log(count) + self._log_density(around) for around, count in self.rounds], axis=0
-        )
-        self._log_ratio = self.space.log_prior(self.points) - drawn
-
-    def cloud(self, prefix: int = -1) -> Cloud:
-        readings = np.concatenate([sums[:, prefix] for sums in self._sums])
-        log_weights = named(readings).log_likelihood + self._log_ratio
-        weights = np.exp(log_weights - log_weights.max())
-        return Cloud(
-            self.points, weights / weights.sum(), readings, log_weights.max() + np.log(weights.sum())
-        )
-
-    def adapt(self, count: int, prefix: int = -1) -> None:
-        """Add points around the posterior as it now seems, as far as the sample can be trusted to tell."""
-        cloud = self.cloud(prefix)
-        trust = cloud.effective / (cloud.effective + 2 * len(self.space))
-        fitted, last = weighted_normal(cloud.points, cloud.weights), self.rounds[-1][0]
-        point = fitted.point + (last.point - fitted.point) * (1 - trust) / 2
-        self.draw(Peak(point, trust * fitted.covariance + (1 - trust) * last.covariance), count)
-
-    def _log_density(self, around: Peak) -> np.ndarray:
-        root, freedom = INFLATION * np.linalg.cholesky(around.covariance), self.freedom
-        white = np.linalg.solve(root, (self.points - around.point).T)
-        each = (
-            -(freedom + 1) / 2 * np.log1p(white**2 / freedom) - betaln(0.5, freedom / 2) - np.log(freedom) / 2
-        )
-        return each.sum(axis=0) - np.log(np.diag(root)).sum()
+@functools.lru_cache(maxsize=64)
+def _student(count: int, size: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Evenly spread points from a standard t, and their log density."""
+    chi_squares = 2 * gammaincinv(FREEDOM / 2, (np.arange(count // 2) + 0.5) / (count // 2))
+    points = balanced_normals(count, size, seed) * np.tile(np.sqrt(FREEDOM / chi_squares), 2)[:, None]
+    constant = gammaln((FREEDOM + size) / 2) - gammaln(FREEDOM / 2) - size / 2 * np.log(FREEDOM * np.pi)
+    return points, constant - (FREEDOM + size) / 2 * np.log1p(np.square(points).sum(axis=1) / FREEDOM)

@@ -1,29 +1,33 @@
-"""The parameters' posterior, as plain arrays, whichever way it was worked out."""
+"""The parameters' posterior, as plain arrays."""
 
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
 
-from nsmm_jax.posterior.climb import Peak
+from nsmm_jax.lattice.filter import Reading
+from nsmm_jax.posterior.importance import WeightedSample
+from nsmm_jax.posterior.normal import Normal
+from nsmm_jax.posterior.ranges import Ranges
+from nsmm_jax.posterior.space import Space
 
 DRAWS = 4000
 MARGINAL_POINTS = 257
-NEXT_LATTICE = 0.25  # the share of a lattice's gain that the next is taken to make, until more is known
-SPREAD_ERROR = 0.03  # a relative error in the spread that counts like one posterior sd
+BANDWIDTH = 0.2  # of a marginal's kernel, in standard deviations
+MOST_BINS = 1024
 
 
 class Accuracy(NamedTuple):
     """How the posterior was worked out, and the numerical error that is left."""
 
-    cell: float  # the finest lattice's spacing, in ticks
+    cell: float  # the finest lattice's spacing, in ticks; 0 if the filter needs none
     nodes: int  # parameter vectors filtered for the final answer
     lattice_error: float  # in posterior standard deviations
     parameter_error: float  # likewise, from interpolating or sampling between the nodes
-    window_loss: float  # log-likelihood lost by a narrower window than the one used
+    window_loss: float  # about the most log-likelihood lost over the windows' edges
     lost_trades: int  # whose probability was too small for float64
+    pareto_k: float | None = None  # of the importance weights: above 0.7 they are unreliable
 
     @property
     def error(self) -> float:
@@ -38,48 +42,72 @@ class Posterior:
     sd: np.ndarray  # [parameter]
     marginals: np.ndarray  # [parameter, (value, density), point]
     draws: np.ndarray  # [draw, parameter], equally weighted
-    normal: Peak  # mean and covariance in the space's coordinates
+    normal: Normal  # in the space's coordinates
     log_evidence: float  # log ∫ likelihood × prior
     reading_mean: np.ndarray  # [field of Reading]
     reading_sd: np.ndarray  # [field of Reading]
+    reading_slopes: np.ndarray  # [parameter, field of Reading] in the coordinates
     ends: np.ndarray  # [bin] the trades up to the end of each bin
-    binned: np.ndarray  # [bin, field of Reading] at `normal.point`
-    slopes: np.ndarray  # [parameter, bin, field of Reading] of `binned` in the coordinates
+    binned: np.ndarray  # [bin, field of Reading] at `normal.mean`
+    scores: np.ndarray  # [bin, parameter] in the coordinates, near there
     accuracy: Accuracy
 
     def __post_init__(self) -> None:
         # Sums depend on the memory order in their last bit, and a loaded fit must give the same ones.
-        for name in ("draws", "binned", "slopes"):
+        for name in ("draws", "binned", "scores", "reading_slopes"):
             object.__setattr__(self, name, np.ascontiguousarray(getattr(self, name)))
 
     def quantiles(self, probabilities: tuple[float, ...]) -> np.ndarray:
         """[parameter, probability]."""
         table = np.empty((len(self.marginals), len(probabilities)))
         for row, (values, density) in zip(table, self.marginals, strict=True):
-            below = cumulative_trapezoid(density, values, initial=0)
+            below = np.append(0, np.cumsum(np.diff(values) * (density[1:] + density[:-1]) / 2))
             row[:] = np.interp(probabilities, below / below[-1], values)
         return table
 
 
-def average(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Over the first axis. `@` would start BLAS threads, which then spin against the filter's."""
-    return np.einsum("p,p...->...", weights, values)
+def summarised(
+    space: Space,
+    sample: WeightedSample,
+    readings: np.ndarray,
+    cost_variance: float,
+    ends: np.ndarray,
+    binned: np.ndarray,
+    scores: np.ndarray,
+    slopes: np.ndarray,
+    accuracy: Accuracy,
+) -> Posterior:
+    """From a `sample` with the `readings` at each of its points, and the tape's sums by stretch."""
+    values, weights = space.values(sample.points), sample.weights
+    mean, reading_mean = weights @ values, weights @ readings
+    firsts = np.arange(0, len(ends), -(-len(ends) // MOST_BINS))
+    return Posterior(
+        mean=mean,
+        sd=np.sqrt(weights @ np.square(values - mean)),
+        marginals=_marginals(space.ranges, values, weights),
+        draws=sample._replace(points=values).resampled(DRAWS),
+        normal=sample.normal,
+        log_evidence=float(sample.log_evidence),
+        reading_mean=np.array(Reading(*reading_mean)._replace(spread_variance=cost_variance)),
+        reading_sd=np.sqrt(weights @ np.square(readings - reading_mean)),
+        reading_slopes=slopes,
+        ends=np.append(ends[firsts[1:] - 1], ends[-1]),
+        binned=np.add.reduceat(binned, firsts),
+        scores=np.add.reduceat(scores, firsts),
+        accuracy=accuracy,
+    )
 
 
-def weighted_normal(points: np.ndarray, weights: np.ndarray) -> Peak:
-    """The mean and covariance of `points` [point, axis], for `weights` that sum to 1."""
-    mean = average(points, weights)
-    return Peak(mean, np.einsum("pi,pj->ij", (points - mean) * weights[:, None], points - mean))
-
-
-def matched(points: np.ndarray, normal: Peak) -> np.ndarray:
-    """`points`, moved and stretched a little to have exactly this mean and covariance."""
-    own = weighted_normal(points, np.full(len(points), 1 / len(points)))
-    white = np.linalg.solve(np.linalg.cholesky(own.covariance), (points - own.point).T)
-    return normal.point + (np.linalg.cholesky(normal.covariance) @ white).T
-
-
-def resample(weights: np.ndarray, rng: np.random.Generator, count: int = DRAWS) -> np.ndarray:
-    """`count` indices in random order, each appearing as often as its weight says, give or take one."""
-    marks = (rng.permutation(count) + rng.uniform()) / count
-    return np.minimum(np.searchsorted(np.cumsum(weights), marks), len(weights) - 1)
+def _marginals(ranges: Ranges, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Kernel estimates of the densities, with the points drawn in so that they keep their variance."""
+    points = ranges.points(values)
+    mean = weights @ points
+    sd = np.sqrt(weights @ np.square(points - mean)) + 1e-12
+    grid, spacing = np.linspace(-6, 6, MARGINAL_POINTS, retstep=True)
+    places = np.rint(((points - mean) / sd * np.sqrt(1 - BANDWIDTH**2) - grid[0]) / spacing).astype(int)
+    kernel = np.exp(-np.square(grid[np.abs(grid) < 5 * BANDWIDTH] / BANDWIDTH) / 2)
+    counts = (np.bincount(column, weights, len(grid)) for column in np.clip(places, 0, len(grid) - 1).T)
+    densities = np.reshape([np.convolve(each, kernel, "same") for each in counts], (-1, len(grid)))
+    coordinates = mean + sd * grid[:, None]
+    densities /= kernel.sum() * spacing * (sd * np.abs(ranges.slope(coordinates))).T
+    return np.stack([ranges.values(coordinates).T, densities], axis=1)

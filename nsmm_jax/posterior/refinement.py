@@ -1,76 +1,123 @@
-"""Refine and widen a surface until its posterior's numerical error is small."""
+"""From a rough start to the whole tape's mode, for a lattice cell of zero.
+
+Samples of the tape do the searching. A pass over all of it, on two lattices, then anchors them, and
+finer lattices amend that from the sample. This repeats until the anchor is near the mode.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from nsmm_jax.lattice.subsample import can_subsample
-from nsmm_jax.posterior.box import LEAST_HALF_WIDTH, SIDES
-from nsmm_jax.posterior.climb import Peak
-from nsmm_jax.posterior.grid import Grid, integrate, spills
-from nsmm_jax.posterior.problem import Problem
-from nsmm_jax.posterior.splines import TOP_LEVEL, contract
-from nsmm_jax.posterior.surface import Index, Surface
-from nsmm_jax.posterior.surface_errors import Assessed, assess
+from nsmm_jax.lattice.extrapolation import guarded_limit
+from nsmm_jax.posterior.likelihood import SCORES, VALUE, Anchored, Likelihood
+from nsmm_jax.posterior.mode import find_mode
+from nsmm_jax.posterior.normal import Normal
 
-MOST_NODES, MOST_BOXES, TOP_LATTICE = 250, 5, 5
-NODE_SAMPLING, LATTICE_SAMPLING = 0.25, 0.5  # shares of the tolerance that a sample of the tape may use up
-
-
-def surface_over(problem: Problem, box: np.ndarray, cell: float | None = None, lattices: int = 2) -> Surface:
-    """A surface whose windows suit all of the box that can matter."""
-    # A long tape needs the second and third lattices, and has no need of the first to judge them.
-    cell = cell or problem.coarse_cell(halvings=int(can_subsample(problem.passes)))
-    widest = problem.planned_at + 0.7 * (box[:, 1] - problem.planned_at)
-    if np.any((widest > problem.widest + 0.3) & ~problem.space.signed):
-        problem.plan(Peak(problem.planned_at, np.eye(len(box))), widest)
-    return Surface(problem, box, cell, lattices)
+FIRST_SAMPLE = 1536  # trades
+SAMPLE, SAMPLED_SHARE = 3072, 0.04  # later ones have this many trades and this share, at the usual tolerance
+USUAL_TOLERANCE = 0.1
+NEAR = 2.0  # sd from the anchor, within which a sample's curvature finds the mode well enough
+NEXT_GAIN = 0.25  # the share of a halving's gain that all later ones are taken to make
+# A lattice serves for the curvature if its error is below either: in coordinates, or in sd.
+BENDS_LITTLE, MOVES_LITTLE = 0.2, 0.6
+MOST_ROUNDS = 10
 
 
-def settle(
-    surface: Surface, upto: int, box: np.ndarray, tolerance: float, least_gain: float, shrink: bool = True
-) -> Assessed:
-    """The posterior given the trades `upto` a bin, with every node that may gain more than `least_gain`."""
-    for _ in range(MOST_BOXES):
-        found = _refine(surface, upto, box, tolerance, least_gain)
-        box, over = found.grid.box, spills(surface, found.grid)
-        if not over.any() or len(surface.rows) > MOST_NODES:
+class Correction(NamedTuple):
+    """What takes the whole tape's sums on one lattice to their limit."""
+
+    table: np.ndarray  # [stretch, column]
+    point: np.ndarray  # where it was worked out
+    finest: float  # cell
+    error: float  # in sd
+
+
+class Refined(NamedTuple):
+    likelihood: Anchored  # by a sample, if the tape is long
+    whole: Anchored
+    normal: Normal  # around the anchor, roughly
+    table: np.ndarray  # [stretch, column] of the whole tape at the anchor
+    correction: Correction
+
+
+def refine(whole: Likelihood, start: np.ndarray, tolerance: float) -> Refined:
+    space, size, strictness = whole.space, whole.filter.ends[-1], USUAL_TOLERANCE / tolerance
+    trades = (SAMPLE + SAMPLED_SHARE * size) * max(strictness, 0.5) ** 1.5
+    sample, cell = whole.sample(FIRST_SAMPLE), whole.filter.cells(space.params(start))[0]
+    first = Anchored(sample, cell, start, sample.weights @ sample.table(start, cell))
+    normal = _search(first, sample.filter.ends[-1] / size)
+    (cell, finest), correction = whole.filter.cells(space.params(normal.mean)), None
+    for turn in range(MOST_ROUNDS):
+        point, table = normal.mean, whole.table(normal.mean, cell)
+        sample, prior = whole.sample(trades, table[:, SCORES]), space.log_prior.derivatives(point)[0]
+        if not turn and sample is not whole:
+            # Too far from the mode yet for finer lattices to be worth a pass over the whole tape.
+            change = sample.weights @ (_limit(sample, point, cell) - sample.table(point, cell))
+            normal = _search(Anchored(sample, cell, point, table.sum(axis=0) + change), 1.0)
+            continue
+        if correction is None or _stale(correction, normal, size, tolerance):
+            correction = _correction(whole, normal, cell, finest, trades, tolerance)
+        likelihood = Anchored(sample, cell, point, (table := table + correction.table).sum(axis=0))
+        bias = normal.shift(correction.table.sum(axis=0)[SCORES]) * strictness
+        halve = np.any((bias > MOVES_LITTLE) & (bias * normal.sd > BENDS_LITTLE)) and cell > 2 * finest
+        distance = normal.shift(likelihood.known[SCORES] + prior).max(initial=0)
+        if (distance < NEAR and not halve) or turn == MOST_ROUNDS - 1:
             break
-        # Where one side spills, the other may be far too wide.
-        kept = np.clip(
-            box + (0.25 if shrink else np.inf) * np.diff(box) * SIDES, *np.split(surface.box, 2, 1)
+        normal = _search(likelihood, 1.0) if distance > NEAR else normal
+        trades *= 2 if turn > 1 else 1
+        cell, correction = (cell / 2, None) if halve else (cell, correction)
+    assert correction
+    return Refined(
+        likelihood, likelihood._replace(sample=whole), normal._replace(mean=point), table, correction
+    )
+
+
+def _search(likelihood: Anchored, share: float) -> Normal:
+    """The mode, to within a fraction of the sd that this `share` of the tape would leave."""
+    sample = likelihood.sample
+
+    def objective(point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        table = sample.table(point, likelihood.cell)
+        totals = likelihood.totals(point, table)
+        return totals[VALUE], totals[SCORES], sample.information(table)
+
+    return find_mode(objective, sample.space, likelihood.point, 0.7 / np.sqrt(share))
+
+
+def _limit(likelihood: Likelihood, point: np.ndarray, cell: float) -> np.ndarray:
+    return guarded_limit(likelihood.table(point, cell), likelihood.table(point, cell / 2))
+
+
+def _correction(
+    whole: Likelihood, normal: Normal, cell: float, finest: float, trades: float, tolerance: float
+) -> Correction:
+    """Halve the cell until that no longer matters: first on the whole tape, and then on a sample of it."""
+    point, coarse = normal.mean, whole.table(normal.mean, cell)
+    if not cell:
+        return Correction(np.zeros_like(coarse), point, 0.0, 0.0)
+    step = whole.table(point, cell / 2) - coarse
+    table, change, cell = _limit(whole, point, cell) - coarse, step.sum(axis=0), cell / 2
+    gain, scatter = change / 3, 0.0
+    while (error := NEXT_GAIN * normal.shift(gain[SCORES]).max(initial=0)) > tolerance and cell > finest:
+        wanted, missed = trades, np.inf
+        while missed > tolerance:
+            sample = whole.sample(wanted, step[:, SCORES])
+            finer = sample.table(point, cell / 2) - sample.table(point, cell)
+            missed = sample.error(finer[:, SCORES] @ normal.covariance / normal.sd).max(initial=0)
+            wanted *= 1.3 * np.square(missed / tolerance)
+        # Richardson's limit moves by this much when the finer lattice takes the place of the coarser.
+        gain = (4 * sample.weights @ finer - change) / 3
+        table = table + np.outer(whole.sizes / whole.sizes.sum(), gain)
+        change, cell, scatter, trades = (
+            sample.weights @ finer,
+            cell / 2,
+            np.hypot(scatter, missed),
+            trades / 2,
         )
-        box = np.where(over, box + 0.6 * np.minimum(np.diff(surface.box), 8.0) * SIDES, kept)
-        box += np.maximum(LEAST_HALF_WIDTH - np.diff(box) / 2, 0) * SIDES
-        # Lattices that proved too coarse would only lead back to the old box.
-        surface = surface_over(surface.problem, box, 2 * surface.finest_cell)
-    return found
+    return Correction(table, point, cell, float(np.hypot(error, scatter)))
 
 
-def _refine(surface: Surface, upto: int, box: np.ndarray, tolerance: float, least_gain: float) -> Assessed:
-    if not surface.levels[0]:
-        rough = integrate(surface, surface.table(surface.log_likelihood(upto)), box)
-        _add(surface, surface.star(1), rough, LATTICE_SAMPLING * tolerance)
-    while True:
-        found = assess(surface, upto, box)
-        box, expected, lattice = found.grid.box, found.expected, int(surface.levels[0])
-        spilt = spills(surface, found.grid).any() and max(expected.values(), default=0) < 0.5
-        if spilt or len(surface.rows) > MOST_NODES:
-            return found
-        more = [
-            index for index, gain in expected.items() if gain > least_gain and max(index[1:]) <= TOP_LEVEL
-        ]
-        room = lattice < TOP_LATTICE and surface.problem.passes.course.holds(surface.finest_cell / 2)
-        if more:
-            _add(surface, more, found.grid, NODE_SAMPLING * tolerance)
-        elif found.lattice_error > tolerance and room:  # a finer lattice costs most, so it comes last
-            _add(surface, surface.star(lattice + 1), found.grid, LATTICE_SAMPLING * tolerance)
-        else:
-            return found
-
-
-def _add(surface: Surface, indices: list[Index], grid: Grid, tolerance: float) -> None:
-    thinned = grid.thinned()
-
-    def size(columns: np.ndarray) -> np.ndarray:
-        return thinned.moments(contract(surface.table(columns), surface.bases(thinned.axes)))[1]
-
-    surface.add(indices, size, tolerance)
+def _stale(correction: Correction, normal: Normal, size: int, tolerance: float) -> bool:
+    """One sd changes a parameter by some 2 / √trades of itself, and a lattice's error about as much."""
+    moved = np.abs((normal.mean - correction.point) / normal.sd).max(initial=0) * 2 / np.sqrt(size)
+    return moved * normal.shift(correction.table.sum(axis=0)[SCORES]).max(initial=0) > tolerance

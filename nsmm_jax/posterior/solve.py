@@ -1,18 +1,170 @@
-"""From trades and a space of parameters to their posterior."""
+"""From a filter and a space of parameters to their posterior.
 
-from nsmm_jax.models.base import Trades
-from nsmm_jax.posterior.cloud import cloud_posterior
-from nsmm_jax.posterior.interpolated import MOST_PARAMETERS, grid_posterior
-from nsmm_jax.posterior.posterior import Posterior
-from nsmm_jax.posterior.problem import find_peak
+`refine` finds the mode. Nodes around it then give a surrogate for the log-likelihood, whose posterior is
+sampled by importance. Unless the likelihood is plainly a parabola, draws from that posterior test the
+surrogate and then join its nodes. If it keeps failing, the filter itself weighs the sample.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nsmm_jax.lattice.filter import Filter, named
+from nsmm_jax.posterior.importance import WeightedSample, importance_sample
+from nsmm_jax.posterior.likelihood import READINGS, SCORES, VALUE, Anchored, Likelihood
+from nsmm_jax.posterior.mode import find_mode
+from nsmm_jax.posterior.normal import Normal
+from nsmm_jax.posterior.posterior import Accuracy, Posterior, summarised
+from nsmm_jax.posterior.refinement import Refined, refine
 from nsmm_jax.posterior.space import Space
+from nsmm_jax.posterior.surrogate import Surrogate
+from nsmm_jax.runtime.blas import one_blas_thread
 
 TOLERANCE = 0.1
+ARM, LONGEST_ARM = 1.5, 2.5  # from the centre to a node: in sd, and in coordinates
+CHEAP_POINTS = 768, 4096  # to adapt, and to keep, where the surrogate weighs them
+MOST_ROUNDS = 4
+SAMPLING = 0.8  # the relative error in an sd that a sample may cause, over the tolerance
+FILTERED_TRADES = 1_500_000  # the most to spend on weighing points with the filter
 
 
-def solve(space: Space, trades: Trades, tolerance: float) -> Posterior:
-    """The posterior, with a numerical error of about `tolerance` of its standard deviations."""
-    if len(space) <= MOST_PARAMETERS:
-        # The grid finds the peak for itself, once the climb has put it inside the box.
-        return grid_posterior(*find_peak(space, trades, sds=0.7, coordinates=0.12), tolerance)
-    return cloud_posterior(space, trades, tolerance)
+class Integral(NamedTuple):
+    sample: WeightedSample
+    surrogate: Surrogate
+    nodes: int
+    error: float  # in sd
+
+
+@one_blas_thread()
+def solve(space: Space, filter: Filter, start: np.ndarray, tolerance: float, power: float = 1.0) -> Posterior:
+    """The posterior, for the likelihood to this `power`, with an error of about `tolerance` of its sd."""
+    whole = Likelihood(space, filter, power)
+    refined = refine(whole, start, tolerance)
+    anchored, table = refined.likelihood, refined.table.copy()
+    if len(space):
+        sample, surrogate, nodes, error = _integrate(refined, tolerance)
+        readings, arms = surrogate.readings(sample.points), np.diag(sample.normal.sd)
+        ends = surrogate.readings(sample.normal.mean + np.stack([arms, -arms]).reshape(-1, len(space)))
+        slopes = np.subtract(*np.split(ends, 2)) / (2 * sample.normal.sd[:, None])
+    else:
+        sample, nodes, error = (
+            WeightedSample(np.zeros((1, 0)), np.ones(1), anchored.known[VALUE], 0.0),
+            1,
+            0.0,
+        )
+        readings, slopes = anchored.known[None, READINGS], np.zeros((0, len(named(table[:, READINGS]))))
+    # The stretches' sums move from the anchor to the posterior's centre, each by its share of the trades.
+    centre = surrogate.readings(sample.normal.mean[None])[0] if len(space) else readings[0]
+    centre[VALUE] = surrogate(sample.normal.mean[None])[0] if len(space) else centre[VALUE]
+    shares = np.diff(filter.ends, prepend=0) / filter.ends[-1]
+    lost = round(named(refined.table[:, READINGS]).lost.sum())
+    table[:, READINGS] += np.outer(shares, centre - table[:, READINGS].sum(axis=0))
+    table[:, VALUE] /= power
+
+    part = anchored.sample
+    variance = part.weights @ part.filter.cost_variance(space.params(sample.normal.mean), anchored.cell)
+    accuracy = Accuracy(
+        refined.correction.finest,
+        nodes,
+        refined.correction.error,
+        error,
+        filter.window_loss,
+        lost,
+        sample.pareto_k,
+    )
+    return summarised(
+        space, sample, readings, variance, filter.ends, table[:, READINGS], table[:, SCORES], slopes, accuracy
+    )
+
+
+class Nodes:
+    """Points with the whole tape's sums at each: from the sample, unless that is too unsure of them."""
+
+    def __init__(self, refined: Refined, tolerance: float) -> None:
+        self.refined, self.allowed = refined, SAMPLING * tolerance
+        self.points, self.totals = refined.likelihood.point[None], refined.likelihood.known[None]
+        self.errors = [0.0]  # of the sample
+
+    def add(self, points: np.ndarray, near: Normal) -> np.ndarray:
+        """The sums at these new `points`."""
+        likelihood, whole = self.refined.likelihood, self.refined.whole
+        tables = likelihood.sample.tables(points, likelihood.cell)
+        changes = tables - likelihood.sample.table(likelihood.point, likelihood.cell)
+        steps = np.linalg.solve(near.root.T, (points - likelihood.point).T).T
+        # Along its step, a node's gradient measures the curvature, and so the square of an sd.
+        slopes = changes[..., SCORES] @ (points - likelihood.point)[..., None]
+        errors = likelihood.sample.error(slopes)[:, 0] / (2 * np.linalg.norm(steps, axis=1) * ARM)
+        totals = likelihood.totals(points, tables)
+        if (unsure := errors > self.allowed).any():
+            totals[unsure] = whole.totals(points[unsure], whole.sample.tables(points[unsure], whole.cell))
+        self.points, self.totals = np.vstack([self.points, points]), np.vstack([self.totals, totals])
+        self.errors += errors[~unsure].tolist()
+        return totals
+
+    def surrogate(self, near: Normal) -> Surrogate:
+        return Surrogate(self.refined.whole.sample.space, near, self.points, self.totals)
+
+
+def _integrate(refined: Refined, tolerance: float) -> Integral:
+    nodes, normal, anchor = Nodes(refined, tolerance), refined.normal, refined.likelihood.point
+    arms = ARM * normal.root
+    arms /= np.maximum(np.abs(arms * ~refined.whole.sample.space.ranges.free).max(axis=1) / LONGEST_ARM, 1)[
+        :, None
+    ]
+    nodes.add(anchor + arms, normal)
+    surrogate = nodes.surrogate(normal)
+    if (skewed := np.abs(surrogate.skew) > tolerance / 8).any():
+        nodes.add(anchor - arms[skewed], normal)
+        surrogate = nodes.surrogate(normal)
+    normal = _laplace(surrogate, normal)
+    surrogate = nodes.surrogate(normal)
+    strayed = np.abs((normal.mean - anchor) / normal.sd).max() > 2 * ARM
+    error = np.inf if strayed else float(np.linalg.norm(surrogate.skew))
+    for seed in range(MOST_ROUNDS):
+        if error < tolerance:
+            break
+        sample = _sampled(surrogate, normal, CHEAP_POINTS[0])
+        fresh = sample.resampled((len(anchor) + 5) * 2 ** max(seed - 1, 0), seed)
+        normal = _restrained(sample.normal, normal)
+        miss = np.sqrt(np.square(surrogate.misses(fresh, nodes.add(fresh, normal))).mean(axis=0)).max()
+        surrogate, error = nodes.surrogate(normal), float(miss / np.sqrt(len(nodes.points)))
+    sample, count = _sampled(surrogate, normal, CHEAP_POINTS[1]), len(nodes.points)
+    if error > 1.5 * tolerance or sample.effective < min(tolerance**-2, CHEAP_POINTS[1] / 40):
+        sample, weighed = _weighed(refined.whole, _restrained(sample.normal, normal), tolerance)
+        return Integral(sample, surrogate, count + weighed, sample.effective**-0.5)
+    return Integral(sample, surrogate, count, float(np.hypot(error, max(nodes.errors))))
+
+
+def _sampled(surrogate: Surrogate, near: Normal, kept: int) -> WeightedSample:
+    def log_density(points: np.ndarray) -> np.ndarray:
+        return surrogate(points) + surrogate.space.log_prior(points)
+
+    return importance_sample(log_density, _laplace(surrogate, near), (CHEAP_POINTS[0], kept))
+
+
+def _laplace(surrogate: Surrogate, near: Normal) -> Normal:
+    return _restrained(find_mode(surrogate.objective, surrogate.space, near.mean, 0.1), near)
+
+
+def _restrained(found: Normal, before: Normal) -> Normal:
+    """`found`, but in no direction more than about three times as wide or as narrow as `before`."""
+    root = before.root
+    values, vectors = np.linalg.eigh(np.linalg.solve(root.T, np.linalg.solve(root.T, found.covariance).T))
+    axes = root.T @ vectors
+    return Normal(found.mean, axes * np.clip(values, 0.1, 10) @ axes.T)
+
+
+def _weighed(likelihood: Anchored, proposal: Normal, tolerance: float) -> tuple[WeightedSample, int]:
+    """A sample that the filter weighs, and the points that it took."""
+    space, counts = likelihood.sample.space, []
+
+    def log_density(points: np.ndarray) -> np.ndarray:
+        counts.append(len(points))
+        return likelihood.values(points) + space.log_prior(points)
+
+    kept = (
+        int(np.clip(min(6 / tolerance**2, FILTERED_TRADES / likelihood.sample.filter.ends[-1]), 128, 8192))
+        // 8
+        * 8
+    )
+    return importance_sample(log_density, proposal, (kept // 4, kept)), sum(counts)

@@ -1,8 +1,9 @@
 """Loops over small arrays, compiled to plain machine loops."""
 
+import contextlib
 import functools
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import jax
@@ -11,12 +12,31 @@ import numpy as np
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
-# For the outermost `jit` only.
-WIDE_VECTORS = {
+TUNING: dict[str, Any] = {
     "xla_cpu_prefer_vector_width": 512,  # processors without AVX-512 ignore it
     # Our own threads fill the cores, and XLA makes no single kernel of code that it has shared among them.
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_cpu_enable_concurrency_optimized_scheduler": False,
+    # The library that XLA would call for sums is slower on our small arrays than its own code.
+    "xla_cpu_experimental_ynn_fusion_type": "",
 }
+
+
+@functools.cache
+def compiler_options() -> dict[str, Any]:
+    """Those of TUNING that this JAX knows. They change only the speed, and any other would be fatal."""
+    known = {}
+    for name, value in TUNING.items():
+        with contextlib.suppress(jax.errors.JaxRuntimeError):
+            jax.jit(lambda: 0).lower().compile({name: value})
+            known[name] = value
+    return known
+
+
+def tuned_jit(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """`jax.jit` with `compiler_options`. It cannot be called from inside another `jit`."""
+    compiled = functools.cache(lambda: jax.jit(function, compiler_options=compiler_options(), **options))
+    return functools.wraps(function)(lambda *arguments, **named: compiled()(*arguments, **named))
 
 
 def as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -50,6 +70,19 @@ def as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return hinted
 
 
+@jax.custom_jvp
+def stored(arrays: Any) -> Any:
+    """The same arrays, worked out once and kept in memory.
+
+    Otherwise XLA may work them out again for each use, or a number at a time inside a copy or a lookup.
+    """
+    return set_xla_metadata(_identity(arrays), inlineable="false")
+
+
+stored.defjvp(lambda primals, tangents: (stored(*primals), *tangents))
+_identity = jax.jit(lambda arrays: lax.optimization_barrier(arrays))
+
+
 def read(array: Array, start: Array | int, size: int, axis: int = 0) -> Array:
     """`size` entries from a start known to be in bounds."""
     return lax.dynamic_slice_in_dim(array, start, size, axis, allow_negative_indices=False)
@@ -58,6 +91,16 @@ def read(array: Array, start: Array | int, size: int, axis: int = 0) -> Array:
 def write(array: Array, entries: Array, start: Array | int, axis: int = 0) -> Array:
     """`array` with `entries` in place from a start known to be in bounds."""
     return lax.dynamic_update_slice_in_dim(array, entries, start, axis, allow_negative_indices=False)
+
+
+def added(terms: Iterable[Array]) -> Array:
+    """The sum of a few arrays, written out so that XLA can fuse it with its neighbours."""
+    return functools.reduce(jnp.add, terms)
+
+
+def look_up(array: Array, index: Array) -> Array:
+    """Entries along the last axis, at indices known to be in bounds."""
+    return array.at[..., index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def row(tree: Any, index: Array | int) -> Any:
@@ -70,6 +113,7 @@ def with_row(tree: Any, entries: Any, index: Array | int) -> Any:
     return jax.tree.map(lambda array, entry: write(array, entry[None], index), tree, entries)
 
 
+@jax.custom_jvp
 def log(x: Array) -> Array:
     """The logarithm of positive numbers to 1e-14. XLA's own takes one float64 at a time."""
     fraction, exponent = jnp.frexp(x)
@@ -77,14 +121,21 @@ def log(x: Array) -> Array:
     return rough + (fraction * jnp.exp(-rough) - 1) + exponent * math.log(2)
 
 
+log.defjvps(lambda tangent, _, x: tangent / x)
+
+
+@jax.custom_jvp
 def exp_of_negative(x: Array) -> Array:
     """exp(x) for x ≤ 0, to 1e-11, in a third of the instructions of XLA's own."""
     # Adding this leaves the nearest whole number, plus the exponent's bias, in the low bits.
     magic = 1.5 * 2**52 + 1023
-    shifted = lax.stop_gradient(x / math.log(2) + magic)
+    shifted = x / math.log(2) + magic
     bits = lax.bitcast_convert_type(shifted, jnp.int64)
     whole = (bits - np.float64(magic).view(np.int64)).astype(float)
     rest, series = x - whole * math.log(2), jnp.zeros(())
     for order in range(9, -1, -1):
         series = series * rest + 1 / math.factorial(order)
     return jnp.where(x > -700, series * lax.bitcast_convert_type(bits << 52, jnp.float64), 0.0)
+
+
+exp_of_negative.defjvps(lambda tangent, result, _: tangent * result)

@@ -1,10 +1,11 @@
 """Independent calls of compiled code, spread over the cores."""
 
+import functools
 import itertools
 import os
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed, wait
 from typing import TypeVar
 
 import jax
@@ -51,28 +52,37 @@ def map_batches(function: Callable[[T], R], batches: Iterable[T], label: str | N
 
 
 def run_in_threads(
-    jobs: Iterable[Iterable[object]], label: str | None = None, steps: int | None = None, per_core: int = 1
+    jobs: Iterable[Iterable[object]], label: str | None = None, steps: int | None = None
 ) -> None:
     """Exhaust each job, a generator that pauses often. Ctrl-C stops them all at the next pause.
 
-    The progress bar counts pauses, of which there are `steps` in all. Where calls are short, a second
-    thread `per_core` has the next one ready as each ends.
+    The progress bar counts pauses, of which there are `steps` in all. Jobs that a job starts run in
+    its own thread, since the cores are busy already.
     """
-    stopped, jobs = threading.Event(), list(jobs)
-    with progress_bar(label, steps) as bar:
+    stopped, jobs, nested = threading.Event(), list(jobs), getattr(_worker, "busy", False)
+    with progress_bar(None if nested else label, steps) as bar:
 
         @float64
         def exhaust(job: Iterable[object]) -> None:
             for _ in itertools.takewhile(lambda _: not stopped.is_set(), job):
                 bar.update()
 
-        if len(jobs) == 1 or cores() == 1:
+        if len(jobs) == 1 or cores() == 1 or nested:
             return exhaust(itertools.chain(*jobs))
-        with ThreadPoolExecutor(per_core * cores()) as pool:
-            try:
-                for _ in pool.map(exhaust, jobs):
-                    pass
-            finally:
-                stopped.set()
-                pool.shutdown(cancel_futures=True)
+        futures = [_pool(cores()).submit(exhaust, job) for job in jobs]
+        try:
+            for future in as_completed(futures):
+                future.result()
+        finally:
+            stopped.set()
+            wait([future for future in futures if not future.cancel()])
     return None
+
+
+_worker = threading.local()
+
+
+@functools.cache
+def _pool(size: int) -> ThreadPoolExecutor:
+    """Kept, since a fit makes dozens of short passes. A spare thread has a call ready as another ends."""
+    return ThreadPoolExecutor(size + 1, initializer=setattr, initargs=(_worker, "busy", True))

@@ -16,7 +16,7 @@ from numpyro.distributions import Dirichlet, Distribution, constraints
 
 from nsmm_jax.fitting.pure import Arrays, log_likelihood
 from nsmm_jax.models.base import Params
-from nsmm_jax.posterior.space import Space
+from nsmm_jax.posterior.space import Space, support
 from nsmm_jax.runtime.precision import require_float64
 from nsmm_jax.samplers.path.model import Law, Prices, ValuePath
 
@@ -42,8 +42,8 @@ def sample_params(tape: Arrays, priors: Priors = None, fixed: Fixed = None) -> P
     """A site for each parameter that is not `fixed`. Free clustering weights are flat on their simplex."""
     require_float64("A NumPyro model of trades")
     model = tape.model
-    space = Space(model, priors or {}, fixed or {})
-    params = model.constants(tape.trades) | space.fixed
+    space = Space(model, priors or {}, dict.fromkeys(model.clustering_names, 0.0) | dict(fixed or {}))
+    params = model.constants(tape.trades) | dict(fixed or {})
     for (name, prior), low, high in zip(space.priors.items(), space.low, space.high, strict=True):
         start = model.parameters()[name].example
         infer = {"start": start} if low < start < high else {}
@@ -92,5 +92,4 @@ class Limited(Distribution):
 
 
 def _within(prior: Distribution, low: float, high: float) -> Distribution:
-    bounds = [getattr(prior.support, side, None) for side in ("lower_bound", "upper_bound")]
-    return prior if bounds == [low, high] else Limited(prior, low, high)
+    return prior if support(prior) == (low, high) else Limited(prior, low, high)

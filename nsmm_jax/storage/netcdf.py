@@ -13,10 +13,11 @@ from nsmm_jax.fitting.result import Fit
 from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.precision import float64
 from nsmm_jax.storage.files import PathLike, write_whole
+from nsmm_jax.storage.migrations import from_version_1
 from nsmm_jax.storage.schema import from_dataset, to_dataset
 
 FORMAT = "nsmm_jax fit"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # HDF5 can loop for ever on a damaged file, so this and a digest of the bytes follow the file's end.
 SEAL = b"nsmm_jax sha256:"
 WORTH_COMPRESSING = 500  # numbers
@@ -63,7 +64,7 @@ def load(path: PathLike) -> Fit:
     if str(file.attrs.get("checksum")) != checksum(file):
         raise InputError(f"{path} is damaged or was edited: it does not match its checksum. {remedy}")
     try:
-        return from_dataset(file)
+        return from_dataset(from_version_1(file) if found == 1 else file)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(
             f"{path} holds a fit that this release cannot use: {error}. Upgrade nsmm_jax."

@@ -1,4 +1,4 @@
-"""Version 1 of the saved fit, as docs/saving.md describes it.
+"""Version 2 of the saved fit, as docs/saving.md describes it.
 
 The names here are the format's, not the classes': when a class changes, change the code that fills and
 reads them, and leave the names. A change of meaning needs a new version, and a reader for the old one.
@@ -13,9 +13,9 @@ import xarray as xr
 from nsmm_jax.data import Market, Tape
 from nsmm_jax.fitting.clustering import Clustering
 from nsmm_jax.fitting.result import Fit
-from nsmm_jax.lattice.readings import Reading
+from nsmm_jax.lattice.filter import Reading
 from nsmm_jax.models import model_named
-from nsmm_jax.posterior.climb import Peak
+from nsmm_jax.posterior.normal import Normal
 from nsmm_jax.posterior.posterior import Accuracy, Posterior
 from nsmm_jax.posterior.space import Space
 from nsmm_jax.storage.files import fingerprint
@@ -23,7 +23,7 @@ from nsmm_jax.storage.priors import build_prior, describe_prior
 from nsmm_jax.storage.trades import frame_variables, rebuild_frame
 
 MARKET = ("name", "zone", "opens_at", "closes_at", "days_per_year", "calendar", "lunch")
-ACCURACY = ("cell", "nodes", "lattice_error", "parameter_error", "window_loss", "lost_trades")
+ACCURACY = ("cell", "nodes", "lattice_error", "parameter_error", "window_loss", "lost_trades", "pareto_k")
 
 
 def to_dataset(fit: Fit) -> xr.Dataset:
@@ -44,13 +44,14 @@ def to_dataset(fit: Fit) -> xr.Dataset:
         "marginal_density": (("parameter", "point"), posterior.marginals[:, 1]),
         "low": ("parameter", space.low),
         "high": ("parameter", space.high),
-        "logit_mean": ("parameter", posterior.normal.point),
-        "logit_covariance": (("parameter", "other_parameter"), posterior.normal.covariance),
+        "coordinate_mean": ("parameter", posterior.normal.mean),
+        "coordinate_covariance": (("parameter", "other_parameter"), posterior.normal.covariance),
         "total_mean": ("reading", posterior.reading_mean),
         "total_sd": ("reading", posterior.reading_sd),
         "bin_end": ("bin", posterior.ends),
         "bin_total": (("bin", "reading"), posterior.binned),
-        "bin_slope": (("parameter", "bin", "reading"), posterior.slopes),
+        "bin_score": (("bin", "parameter"), posterior.scores),
+        "total_slope": (("parameter", "reading"), posterior.reading_slopes),
         "clustering": ("price_class", clustering.weights),
         "clustering_covariance": (("price_class", "other_price_class"), clustering.covariance),
         "clustering_bin_end": ("clustering_bin", clustering.ends),
@@ -88,9 +89,10 @@ def _settings(fit: Fit) -> dict[str, Any]:
 
     def table_values(axis: int) -> np.ndarray:
         """Over the whole range, and densely where the posterior is."""
-        near = normal.point[axis] + normal.sd[axis] * np.linspace(-20, 20, 1001)
-        inside = space.values(np.append(near, np.linspace(-20, 20, 2001)), axis)
-        return np.unique([space.low[axis], *inside, space.high[axis]])
+        near = normal.mean[axis] + normal.sd[axis] * np.linspace(-20, 20, 1001)
+        inside = space.ranges.values(np.append(near, np.linspace(-20, 20, 2001))[:, None])[:, axis]
+        values = np.unique([space.low[axis], *inside, space.high[axis]])
+        return values[np.isfinite(values)]
 
     return {
         "tick": fit.tick,
@@ -142,13 +144,14 @@ def from_dataset(file: xr.Dataset) -> Fit:
         sd=saved["sd"],
         marginals=np.stack([saved["marginal_value"], saved["marginal_density"]], axis=1),
         draws=saved["draws"],
-        normal=Peak(saved["logit_mean"], saved["logit_covariance"]),
+        normal=Normal(saved["coordinate_mean"], saved["coordinate_covariance"]),
         log_evidence=float(file.attrs["log_evidence"]),
         reading_mean=saved["total_mean"],
         reading_sd=saved["total_sd"],
         ends=saved["bin_end"],
         binned=saved["bin_total"],
-        slopes=saved["bin_slope"],
+        scores=saved["bin_score"],
+        reading_slopes=saved["total_slope"],
         accuracy=Accuracy(**accuracy),
     )
     return Fit(

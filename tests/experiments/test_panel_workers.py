@@ -7,7 +7,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from nsmm_jax.experiments.panel import workers as panel_workers
-from nsmm_jax.experiments.panel.blas import one_blas_thread
+from nsmm_jax.runtime.blas import one_blas_thread
 from nsmm_jax.experiments.panel.workers import run_jobs
 
 SCRIPT = """

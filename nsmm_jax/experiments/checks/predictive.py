@@ -13,13 +13,12 @@ from scipy import stats
 from nsmm_jax.data.stretches import even_stretches
 from nsmm_jax.experiments.checks.pit import transforms
 from nsmm_jax.fitting.result import Fit
-from nsmm_jax.lattice.course import BLOCK
-from nsmm_jax.models.base import Model, Params, Trades
+from nsmm_jax.models.base import BaseModel, Params, Trades
 from nsmm_jax.runtime.display import Result
 from nsmm_jax.runtime.errors import InputError, require_seed
 from nsmm_jax.runtime.precision import float64
 
-STRETCH = 512
+STRETCHES, STRETCH = 16, 512
 REPLICATES = 40
 LAGS = 10
 FEWEST_TRADES = 30
@@ -83,7 +82,7 @@ def check_model(fit: Fit, seed: int = 0) -> Checks:
         raise InputError(
             f"The checks need {FEWEST_TRADES} trades beyond each day's first. Fit a longer tape."
         )
-    rows = even_stretches(len(fit.tape), BLOCK // STRETCH, STRETCH)
+    rows = even_stretches(len(fit.tape), STRETCHES, STRETCH)
     trades = {name: column[rows] for name, column in fit.covariates.items()}
     trades["opens"][:, 0] = True
     pit = transforms(fit, {name: column.ravel() for name, column in trades.items()}, seed)
@@ -106,7 +105,7 @@ def check_model(fit: Fit, seed: int = 0) -> Checks:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _simulate(model: Model, key: Array, params: Params, trades: Trades) -> Array:
+def _simulate(model: BaseModel, key: Array, params: Params, trades: Trades) -> Array:
     """[replicate, stretch, trade]: prices at the same times, each stretch from its observed first price."""
 
     def stretch(key: Array, trades: Trades) -> Array:

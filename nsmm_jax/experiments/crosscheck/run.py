@@ -49,7 +49,7 @@ def crosscheck(
     control: str | None = None,
     **fit_options: Any,
 ) -> CrossCheck:
-    """Compare the filter's posterior with MCMC's, under the same priors and clustering weights.
+    """Compare the filter's posterior with MCMC's, under the same priors.
 
     Args:
         trades, model, fit_options: As for `fit`, except that `tolerance` is 0.025 unless given.
@@ -120,8 +120,8 @@ def mcmc(
 
 def _sample(fitted: Fit, space: Space, method: Method, seed: list[int], ess: int, most_draws: int) -> Samples:
     tape = fitted.tape
-    data = arrays(tape.frame, tick=tape.tick, market=tape.market)
-    data = dataclasses.replace(data, model=fitted.model, trades=fitted.covariates)
+    data = arrays(tape.frame, fitted.model, tick=tape.tick, market=tape.market)
+    data = dataclasses.replace(data, trades=fitted.covariates)
     chains = Chains(method, data, space, 1 / fitted.posterior.accuracy.cell, seed)
     return sample_until_converged(chains, ess, most_draws)
 
@@ -130,7 +130,9 @@ def _rehearse(frame: pd.DataFrame, model: str, options: dict[str, Any]) -> None:
     """Compile the path's sampler, with any clustering weights, if the model is known already."""
     if model != "auto":
         data = arrays(frame, model, **_among(options, "hierarchy", *TAPE_OPTIONS))
-        fixed = data.model.constants(data.trades) | dict.fromkeys(data.model.clustering_names, 0.05)
+        estimated = isinstance(method := options.get("clustering", "auto"), str) and method != "frequencies"
+        weights = {} if estimated else dict.fromkeys(data.model.clustering_names, 0.05)
+        fixed = data.model.constants(data.trades) | weights
         space = Space(data.model, options.get("priors") or {}, fixed | dict(options.get("fixed") or {}))
         Chains("path", data, space, 1.0, [0])
 

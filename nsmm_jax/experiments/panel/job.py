@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nsmm_jax.experiments.panel.blas import one_blas_thread
 from nsmm_jax.experiments.panel.inputs import describe_error
 from nsmm_jax.experiments.panel.intraday import intraday_columns
 from nsmm_jax.fitting.fit import Settings, fit
@@ -19,6 +18,7 @@ from nsmm_jax.fitting.result import Fit
 from nsmm_jax.fitting.tables import spreads_table
 from nsmm_jax.models import model_named
 from nsmm_jax.posterior.errors import batch_sd
+from nsmm_jax.runtime.blas import one_blas_thread
 from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.precision import float64
 from nsmm_jax.storage.files import fingerprint

@@ -1,4 +1,4 @@
-"""Simulate a batch of replicates under `vmap`, fit them, and score each against its truth."""
+"""Simulate a batch of replicates under `vmap`, `fit` each, and score each against its truth."""
 
 import dataclasses
 import functools
@@ -11,21 +11,18 @@ import pandas as pd
 from jax import Array
 from scipy.special import ndtr, ndtri
 
-from nsmm_jax.data import prepare
+from nsmm_jax.data import Tape, prepare
 from nsmm_jax.data.markets import US_STOCKS
 from nsmm_jax.experiments.study.design import Design
-from nsmm_jax.experiments.study.filter import Fitting, in_lockstep
-from nsmm_jax.experiments.study.posterior import estimate
-from nsmm_jax.fitting.clustering import clustering_measures
-from nsmm_jax.lattice.course import cut
-from nsmm_jax.lattice.passes import named
-from nsmm_jax.models.base import Model, Params, Trades
+from nsmm_jax.fitting.clustering import clustering_draws, clustering_measures
+from nsmm_jax.fitting.fit import fit_tape
+from nsmm_jax.fitting.values import Paths
+from nsmm_jax.models.base import BaseModel, Params, Trades
 from nsmm_jax.models.simulation import trade_times
-from nsmm_jax.posterior.errors import spread_sd
-from nsmm_jax.posterior.posterior import average
 from nsmm_jax.runtime.errors import InputError
 
 INTERVAL = (0.05, 0.95)
+CONVERGED = 0.5  # a numerical error, in posterior sd, below which a fit counts as converged
 COLUMNS = ("truth", "mean", "sd", "5%", "95%", "rank")
 
 
@@ -45,18 +42,17 @@ class Outcome(NamedTuple):
 def run_batch(
     design: Design, replicates: Sequence[Replicate], width: int, tolerance: float, outcomes: list[Outcome]
 ) -> Iterator[None]:
-    """Fill `outcomes`, pausing often."""
-    fittings = [
-        _score(design, replicate.truth, *tape, tolerance)
-        for replicate, tape in zip(replicates, simulate_batch(design, replicates, width), strict=True)
-    ]
-    yield from in_lockstep(fittings, width, outcomes)
+    """Fill `outcomes`, with a pause after each."""
+    for replicate, (tape, value) in zip(replicates, simulate_batch(design, replicates, width), strict=True):
+        outcomes.append(_score(design, replicate.truth, tape, value, tolerance))
+        yield
 
 
 def simulate_batch(
     design: Design, replicates: Sequence[Replicate], width: int
-) -> list[tuple[Trades, np.ndarray]]:
-    """The tapes that `simulate` gives for these seeds: the fit's covariates and the values, in ticks."""
+) -> list[tuple[Tape, np.ndarray]]:
+    """The tapes that `simulate` gives for these seeds, and their true values."""
+    tick = design.arguments["tick"]
     days, a_day = design.arguments["days"], design.arguments["trades_per_day"]
     tapes = [
         prepare(
@@ -72,9 +68,9 @@ def simulate_batch(
     seeds, truth, trades = jax.tree.map(
         lambda *each: np.array(each), *inputs, *inputs[:1] * (width - len(inputs))
     )
-    start, parts = np.full(width, design.arguments["price"] / design.arguments["tick"]), []
-    for keys, span in zip(_day_keys(seeds, days), cut((0, design.size), a_day), strict=True):
-        rows = {name: column[:, slice(*span)] for name, column in trades.items()}
+    start, parts = np.full(width, design.arguments["price"] / tick), []
+    for day, keys in enumerate(_day_keys(seeds, days)):
+        rows = {name: column[:, day * a_day : (day + 1) * a_day] for name, column in trades.items()}
         parts.append(np.asarray(_sample(design.model, keys, truth, rows, start)))
         start = parts[-1][0, :, -1]
     values, prices = np.concatenate(parts, axis=2)
@@ -83,8 +79,8 @@ def simulate_batch(
             "A simulated price fell to zero. Raise the price, or lower the tick, the noise or sigma."
         )
     return [
-        (design.fit_model.covariates(dataclasses.replace(tape, price=price)), value)
-        for tape, price, value in zip(tapes, prices, values, strict=False)
+        (dataclasses.replace(tape, frame=tape.frame.assign(price=price), price=price, tick=tick), value)
+        for tape, price, value in zip(tapes, np.round(prices * tick, 12), values * tick, strict=False)
     ]
 
 
@@ -94,59 +90,57 @@ def _day_keys(seeds: Array, days: int) -> list[Array]:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _sample(model: Model, keys: Array, params: Params, trades: Trades, start: Array) -> tuple[Array, Array]:
+def _sample(
+    model: BaseModel, keys: Array, params: Params, trades: Trades, start: Array
+) -> tuple[Array, Array]:
     return jax.vmap(model.sample)(keys, params, trades, start)
 
 
 def _score(
-    design: Design, truth: dict[str, float], trades: Trades, value: np.ndarray, tolerance: float
-) -> Fitting[Outcome]:
-    space, model, tick = design.space(trades, truth), design.fit_model, design.arguments["tick"]
-    found = yield from estimate(space, trades, tolerance)
-    draws = space.params(found.points)
-    weights = np.array([draws[name] for name in model.clustering_names])
-    true_weights = np.array([truth.get(name, np.nan) for name in model.clustering_names])
-    rows = {
-        name: _from_draws(truth.get(name, np.nan), draws[name], found.weights)
-        for name in model.parameters()
-        if name in space.names
-    }
+    design: Design, truth: dict[str, float], tape: Tape, value: np.ndarray, tolerance: float
+) -> Outcome:
+    fit = fit_tape(tape, design.fit_model, design.settings(truth, tolerance))
+    model, posterior, summary = fit.model, fit.posterior, fit.summary()
+    draws = dict(zip(fit.space.names, posterior.draws.T, strict=True))
     if design.fit_clustering != "known":
+        weights = clustering_draws(fit.space, posterior)
+        true_weights = np.array([truth.get(name, np.nan) for name in model.clustering_names])
         for name, loading in clustering_measures(model).items():
             if name not in design.fixed:
-                rows[name] = _from_draws(loading @ true_weights, average(weights, loading), found.weights)
-    miss, per_trade = trades["price"] - value, tick / len(value)
-    rows["value"] = _from_law(value[-1] * tick, found.filtered.edges * tick, found.filtered.mass)
-    totals = average(found.readings, found.weights)
-    scatter = np.sqrt(average(np.square(found.readings - totals), found.weights))
-    mean, sd = named(totals * per_trade), named(scatter * per_trade)
-    spread = 2 * np.abs(miss).sum() * per_trade
-    rows["spread"] = _from_normal(spread, mean.spread, per_trade * spread_sd(named(totals), named(scatter)))
-    rows["spread_plugin"] = _from_normal(spread, mean.spread_plugin, sd.spread_plugin)
+                draws[name], truth = weights @ loading, truth | {name: loading @ true_weights}
+    rows = {name: _from_draws(truth.get(name, np.nan), each) for name, each in draws.items()}
+
+    paths = Paths(tape, fit.covariates, fit.space, posterior, most_nodes=1)
+    law, filtered = paths.distributions(np.array([len(tape) - 1])), paths.table(paths.cell)["filtered"]
+    edges = law["value"].iloc[0] + (np.arange(len(law) + 1) - 0.5) * paths.cell * tape.tick
+    rows["value"] = _from_law(value[-1], edges, law["probability"].to_numpy())
+    for name in ("spread", "spread_plugin"):
+        rows[name] = _from_normal(
+            2 * np.abs(tape.price - value).mean(), summary.at[name, "mean"], summary.at[name, "sd"]
+        )
     value_rmse, price_rmse = (
-        tick * float(np.sqrt(np.mean(np.square(e)))) for e in (miss + found.filtered.offset, miss)
+        float(np.sqrt(np.mean(np.square(each - value)))) for each in (filtered, tape.price)
     )
-    return Outcome(rows, value_rmse, price_rmse, found.error, found.converged)
+    accuracy = posterior.accuracy
+    return Outcome(rows, value_rmse, price_rmse, accuracy.lattice_error, accuracy.parameter_error < CONVERGED)
 
 
-def _from_draws(truth: float, draws: np.ndarray, weights: np.ndarray) -> list[float]:
-    order = np.argsort(draws)
-    below, mean = np.cumsum(weights[order]) - weights[order] / 2, float(average(draws, weights))
-    sd = np.sqrt(average(np.square(draws - mean), weights))
+def _from_draws(truth: float, draws: np.ndarray) -> list[float]:
+    ordered, below = np.sort(draws), (np.arange(len(draws)) + 0.5) / len(draws)
     return [
         truth,
-        mean,
-        sd,
-        *np.interp(INTERVAL, below, draws[order]),
-        np.interp(truth, draws[order], below, 0, 1),
+        draws.mean(),
+        draws.std(),
+        *np.interp(INTERVAL, below, ordered),
+        np.interp(truth, ordered, below, 0, 1),
     ]
 
 
 def _from_law(truth: float, edges: np.ndarray, mass: np.ndarray) -> list[float]:
     mass = mass / mass.sum()
     below, centres = np.append(0, np.cumsum(mass)), (edges[1:] + edges[:-1]) / 2
-    mean = float(average(centres, mass))
-    sd = np.sqrt(average(np.square(centres - mean), mass))
+    mean = float(mass @ centres)
+    sd = np.sqrt(mass @ np.square(centres - mean))
     return [truth, mean, sd, *np.interp(INTERVAL, below, edges), np.interp(truth, edges, below)]
 
 

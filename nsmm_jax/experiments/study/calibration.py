@@ -14,7 +14,6 @@ from nsmm_jax.experiments.study.batch import Replicate
 from nsmm_jax.experiments.study.design import Design, Treatment, grid
 from nsmm_jax.experiments.study.result import Study
 from nsmm_jax.experiments.study.run import TOLERANCE, replicate_seeds, run_replicates
-from nsmm_jax.fitting.clustering import JointSpace
 from nsmm_jax.posterior.space import Space
 from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.precision import float64
@@ -85,9 +84,9 @@ def calibrate(
         )
     seeds = replicate_seeds(seed, replicates, 1)
     base = Design.of(cell | {"fit_model": None} | dict(fixed or {}), priors or {}, fixed or {})
-    wide = JointSpace(base.model, base.priors, base.fixed)
+    wide = Space(base.model, base.priors, base.fixed)
     chosen = dataclasses.replace(base, priors=_priors_around(wide, base.truth) | dict(base.priors))
-    space = JointSpace(base.model, chosen.priors, base.fixed)
+    space = Space(base.model, chosen.priors, base.fixed)
     truths = pd.DataFrame(space.params(_draw_points(space, seed, replicates))).to_dict("records")
     if fit_clustering != "joint":
         kept = {name: prior for name, prior in chosen.priors.items() if name in base.model.parameters()}
@@ -96,14 +95,16 @@ def calibrate(
     return Calibration(*run_replicates([plan], [{}], tolerance, batch_size), (), (chosen,))
 
 
-def _priors_around(space: JointSpace, truth: Mapping[str, float]) -> dict[str, Distribution]:
+def _priors_around(space: Space, truth: Mapping[str, float]) -> dict[str, Distribution]:
     """Modest priors. A clustering weight's is for its share of what the rounder classes leave."""
     priors, left = {}, 1 - sum(space.fixed.get(name, 0.0) for name in space.model.clustering_names)
-    for name, low, high, signed in zip(space.names, space.low, space.high, space.signed, strict=True):
+    for name, low, high in zip(space.names, space.low, space.high, strict=True):
         centre = truth[name]
         if name in space.model.clustering_names:
             centre, left = centre / max(left, 1e-9), left - centre
-        if signed:
+        if np.isinf(low):
+            priors[name] = space.priors[name]
+        elif low < 0:
             priors[name] = TruncatedNormal(centre, (high - low) / 12, low=low, high=high, validate_args=False)
         elif high <= 1:
             centre = float(np.clip(centre, 1e-3, 1 - 1e-3))
@@ -124,4 +125,4 @@ def _draw_points(space: Space, seed: int, count: int) -> np.ndarray:
             raise InputError(
                 f"Most of the prior for {name} lies outside {low:g} to {high:g}. Give one inside."
             )
-    return space.points(np.column_stack(columns))
+    return space.ranges.points(np.column_stack(columns))

@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 from numpyro.distributions import Distribution
 
-from nsmm_jax.fitting.clustering import JointSpace, estimate_clustering
-from nsmm_jax.models import model_named
-from nsmm_jax.models.base import Model, Trades
+from nsmm_jax.fitting.clustering import Method
+from nsmm_jax.fitting.fit import Settings
+from nsmm_jax.models import model_for
+from nsmm_jax.models.base import BaseModel
 from nsmm_jax.models.simulation import require_design, simulate, true_params
 from nsmm_jax.posterior.space import Space
 from nsmm_jax.runtime.errors import InputError, require_choice, require_count
@@ -27,9 +28,9 @@ SEQUENCES = ("clustering", "hierarchy")  # arguments whose single value is itsel
 @dataclass(frozen=True, eq=False)
 class Design:
     arguments: dict[str, Any]  # of `simulate`, but for the seed and the parameters
-    model: Model
+    model: BaseModel
     truth: dict[str, float]
-    fit_model: Model
+    fit_model: BaseModel
     fit_clustering: Treatment
     priors: Mapping[str, Distribution]
     fixed: Mapping[str, float]
@@ -49,7 +50,7 @@ class Design:
             arguments.pop("seed"), *(arguments[name] for name in ("days", "trades_per_day", "price", "tick"))
         )
         model, fit_model = (
-            model_named(name).for_tick(arguments["tick"], arguments["hierarchy"])
+            model_for(name, arguments["tick"], arguments["hierarchy"])
             for name in (arguments["model"], fit_name or arguments["model"])
         )
         design = cls(
@@ -62,16 +63,13 @@ class Design:
     def size(self) -> int:
         return self.arguments["days"] * self.arguments["trades_per_day"]
 
-    def space(self, trades: Trades, truth: Mapping[str, float]) -> Space:
-        """The free parameters of one replicate's fit."""
-        model, names = self.fit_model, self.fit_model.clustering_names
-        fixed = {name: float(value) for name, value in model.constants(trades).items()} | dict(self.fixed)
-        if self.fit_clustering == "known":
-            fixed = {name: truth[name] for name in names} | fixed
-        elif self.fit_clustering == "frequencies":
-            weights = estimate_clustering(model, trades, "frequencies", self.priors, fixed).weights
-            fixed |= dict(zip(names, weights.tolist(), strict=True))
-        return JointSpace(model, self.priors, fixed)
+    def settings(self, truth: Mapping[str, float], tolerance: float) -> Settings:
+        """Of one replicate's fit."""
+        known = {
+            name: truth[name] for name in self.fit_model.clustering_names if self.fit_clustering == "known"
+        }
+        method: Method = "frequencies" if self.fit_clustering == "frequencies" else "likelihood"
+        return Settings(None, method, self.priors, known | dict(self.fixed), tolerance=tolerance)
 
     def _check(self) -> None:
         require_count("days × trades_per_day", self.size, LEAST_TRADES, MOST_TRADES)
@@ -81,9 +79,9 @@ class Design:
                 f'The {self.model.name} model has no clustering weights to know. Use fit_clustering="joint".'
             )
         self.fit_model.check(dict(self.fixed))
-        if not len(Space(self.fit_model, {}, self.fixed)):
+        if {*self.fit_model.parameters()} <= {*self.fixed}:
             raise InputError("Every parameter is fixed, so there is nothing to estimate. Free at least one.")
-        JointSpace(self.fit_model, self.priors, self.fixed)
+        Space(self.fit_model, self.priors, self.fixed)
 
 
 def grid(arguments: dict[str, Any]) -> tuple[list[str], list[dict[str, Any]]]:

@@ -85,7 +85,7 @@ class Study(Result):
             )
         if lost := self.facts()["not_converged"]:
             notes.append(
-                f"In {lost:,} replicates the climb did not reach the peak. They are counted; see `converged`."
+                f"In {lost:,} replicates the numerical error passed 0.5 sd. They count; see `converged`."
             )
         return notes
 

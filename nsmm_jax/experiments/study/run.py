@@ -12,14 +12,12 @@ from nsmm_jax.experiments.study.batch import COLUMNS, Outcome, Replicate, run_ba
 from nsmm_jax.experiments.study.design import Design, Treatment, grid
 from nsmm_jax.experiments.study.result import Study
 from nsmm_jax.fitting.fit import Settings
-from nsmm_jax.lattice.course import cut
+from nsmm_jax.posterior.solve import TOLERANCE
 from nsmm_jax.runtime.errors import require_count, require_seed
 from nsmm_jax.runtime.precision import float64
 from nsmm_jax.runtime.progress import progress_bar
 from nsmm_jax.runtime.threads import cores, run_in_threads
 
-# In posterior sd. The lattice errs alike in every replicate, so a looser one would be read as bias.
-TOLERANCE = 0.025
 MOST_FITS = 1_000_000
 BATCH, MOST_BATCH = 8, 1024
 MEMORY, BYTES_A_TRADE = 2**30, 1000  # for all the batches in progress; what a replicate's trade takes of it
@@ -45,8 +43,8 @@ def study(
         fit_model: The model to fit, if it is not the `model` that makes the data.
         fit_clustering: "joint" estimates the clustering weights with the rest. "known" gives the fit
             their true values. "frequencies" plugs in the paper's estimates.
-        priors, fixed, tolerance: As for `fit`, except that `tolerance` is 0.025 unless given.
-        batch_size: Replicates under one `vmap`. It changes no result; by default memory bounds it.
+        priors, fixed, tolerance: As for `fit`.
+        batch_size: Replicates simulated under one `vmap`. It changes no result; by default memory bounds it.
         design: The arguments of `simulate`. A list for any of them, or for `fit_model` or
             `fit_clustering`, makes a grid of every combination.
     """
@@ -78,7 +76,7 @@ def run_replicates(
     for number, (design, replicates) in enumerate(plans):
         width = min(batch_size or BATCH, max(MEMORY // (cores() * BYTES_A_TRADE * design.size), 1))
         size = min(width, -(-len(replicates) // cores()))
-        batches += [(number, start, stop, width, []) for start, stop in cut((0, len(replicates)), size)]
+        batches += [(number, start, start + size, width, []) for start in range(0, len(replicates), size)]
     devices = jax.local_devices(backend="cpu")
     with progress_bar("Replicates", sum(len(replicates) for _, replicates in plans)) as bar:
 
@@ -87,7 +85,7 @@ def run_replicates(
             design, replicates = plans[number]
             with jax.default_device(devices[turn % len(devices)]):
                 yield from run_batch(design, replicates[start:stop], width, tolerance, outcomes)
-            bar.update(stop - start)
+            bar.update(len(outcomes))
 
         run_in_threads(map(run, range(len(batches))))
     estimates, fits = [], []

@@ -21,21 +21,23 @@ from dataclasses import dataclass
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from jax.nn import sigmoid
 from jax.scipy.special import logit
 from numpyro.distributions import Beta, LogNormal, Normal
 
 from nsmm_jax.data import Tape
-from nsmm_jax.models.base import Model, Parameter, Params, Trades
+from nsmm_jax.models.base import Parameter, Params, Trades
 from nsmm_jax.models.bidask import clock, laws
 from nsmm_jax.models.bidask.history import History, blank_history, histories, traced_histories
 from nsmm_jax.models.bidask.sampler import sample_prices
+from nsmm_jax.models.model import Model
 from nsmm_jax.models.nsmm import NSMM
 from nsmm_jax.models.value import Move, geometric_brownian
+from nsmm_jax.runtime.native import stored
 
-SAME = np.eye(2)[..., None]  # [old regime, new regime, 1]
-SIDE = np.array([[1.0], [-1.0]])  # [regime, 1]
+SAME = np.eye(2)[..., None, None]  # [old regime, new regime, 1, 1]
+SIDE = np.array([1.0, -1.0])[:, None, None]  # [regime, 1, 1]
 PAUSE = 4.0  # typical gaps after which the side is forgotten
 QUIET_ACTIVITY = 0.1
 REMOTE = 15.0  # typical price changes
@@ -49,7 +51,6 @@ class BidAsk(Model):
     name = "bidask"
     regimes = 2
     widest_cell = 2.0**20
-    clustered = False
     heavy_tailed = True
 
     @staticmethod
@@ -127,11 +128,14 @@ class BidAsk(Model):
             "walk_decay": jnp.log1p(1 / params["walk_ticks"]),
         }
 
-    def move(self, params: Params, trade: Trades) -> Move:
+    def move(self, params: Params, trade: Trades, value: Array) -> Move:
         return geometric_brownian(0.0, params["sigma"], clock.business_years(params, trade))
 
-    def jump_density(self, params: Params, trade: Trades) -> Array:
+    def jump_density(self, trade: Trades) -> Array:
         return JUMP_DENSITY / trade["last"]
+
+    def _markup(self, params: Params, trade: Trades) -> Array:
+        return params["markup"] * jnp.square(trade["activity"] + QUIET_ACTIVITY)
 
     def odds(self, params: Params, trade: Trades) -> Trades:
         """The chances that govern a trade, which are known before its price is."""
@@ -139,7 +143,7 @@ class BidAsk(Model):
         eager = (
             params["continuation_odds"] - params["burst_decay"] * gap - params["log_bounce"] * trade["moved"]
         )
-        markup = params["markup"] * jnp.square(trade["activity"] + QUIET_ACTIVITY)
+        markup = self._markup(params, trade)
         return {
             "continues": jnp.where(opens, 0.0, sigmoid(eager)),
             "flips": jnp.where(
@@ -161,44 +165,45 @@ class BidAsk(Model):
         price = jnp.where(midpoint, trade["price"], trade["grid_price"])
         step, good = price - trade["last"], 1 - params["bad_prints"]
         continues = good * odds["continues"] * ~midpoint
-        new = good * ~midpoint - continues
         bad = params["bad_prints"] * laws.bad_print_probability(jnp.abs(step), trade["last"])
         walk = continues * laws.walk_probability(jnp.abs(step), odds["walks"], params["walk_decay"])
+        new, is_round = (
+            good * ~midpoint - continues,
+            jnp.floor(price / self.round_step) * self.round_step == price,
+        )
         return {
-            "price": trade["price"],
-            "opens": trade["opens"],
-            "last": trade["last"],
             "print": price,
-            # No parameter enters, so that the spread is smooth in all of them.
-            "remote": jnp.maximum(laws.BAD_PRINT_SCALE * price, REMOTE * jnp.exp(trade["activity"])),
             "markup": odds["markup"],
-            "midpoint_reach": odds["midpoint_reach"],
+            "on_ticks": new * (1 - params["round_share"]),
+            "on_round": new * params["round_share"] * is_round,
+            "flips": odds["flips"],
             "at_midpoint": good * midpoint,
-            "orders": new * (SAME + (1 - 2 * SAME) * odds["flips"]),
-            "on_round": params["round_share"] * (price % self.round_step == 0),
-            "stays": SAME * (bad + walk * (SIDE * step >= 0)),
+            "midpoint_reach": odds["midpoint_reach"],
+            "stays": bad + walk * (SIDE * step >= 0),
         }
 
     def observation(self, params: Params, trade: Trades, value: Array, cell: Array | float) -> Array:
-        above = (trade["print"] - value)[:, None]
-        distance = jnp.abs(above)
-        markup = laws.Markup.over(trade["markup"], jnp.minimum(cell, 1.0))
+        above = trade["print"] - value
+        distance, markup = jnp.abs(above), stored(laws.Markup.over(trade["markup"], jnp.minimum(cell, 1.0)))
         beyond, plain, coarse = (markup.survival(distance - grid) for grid in (0, 1, self.round_step))
-        quote = (1 - params["round_share"]) * (plain - beyond) + trade["on_round"] * (coarse - beyond)
+        quote = trade["on_ticks"] * (plain - beyond) + trade["on_round"] * (coarse - beyond)
         middle = trade["at_midpoint"] * laws.midpoint_probability(distance, trade["midpoint_reach"])
-        # Without this, the compiler works both out again for each pair of regimes, a number at a time.
-        quote, middle = lax.optimization_barrier((quote, middle))
-        # One broadcast sum: stacking the four entries would take five times as long.
-        by_side = jnp.where(SIDE[:, None] * above >= 0, quote, 0.0)
-        return trade["orders"][:, :, None] * by_side + trade["stays"][:, :, None] + SAME[..., None] * middle
+        quote, middle = stored((quote, middle))
+        by_side = jnp.where(SIDE * above >= 0, quote, 0.0)
+        return (SAME + (1 - 2 * SAME) * trade["flips"]) * by_side + SAME * (trade["stays"] + middle)
 
     def cost(self, params: Params, trade: Trades, value: Array) -> Array:
         """A print too remote to be a cost, which is a bad one, counts as a typical new order."""
-        distance = jnp.abs(trade["price"] - value)[:, None]
-        return jnp.where(distance > trade["remote"], 1 + 4 * trade["markup"], 2 * distance)
+        distance = jnp.abs(trade["price"] - value)
+        # No parameter enters, so that the spread is smooth in all of them.
+        remote = jnp.maximum(laws.BAD_PRINT_SCALE * trade["price"], REMOTE * jnp.exp(trade["activity"]))
+        return jnp.where(distance > remote, 1 + 4 * self._markup(params, trade), 2 * distance)
+
+    def buys(self, trade: Trades, value: Array) -> Array:
+        return jnp.asarray(SIDE > 0, float)
 
     def sample(self, key: Array, params: Params, trades: Trades, start: Array) -> tuple[Array, Array]:
         value_key, price_key = jax.random.split(key)
         params = self.tabulate(self.constants(trades) | params)
-        value = start * jnp.exp(jnp.cumsum(self.move(params, trades).sample(value_key)))
+        value = start * jnp.exp(jnp.cumsum(self.move(params, trades, start).sample(value_key)))
         return value, sample_prices(price_key, params, trades, value, self.odds, self.round_step)

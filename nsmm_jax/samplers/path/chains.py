@@ -13,7 +13,7 @@ from numpyro.infer import NUTS
 from nsmm_jax.fitting.pure import Arrays
 from nsmm_jax.posterior.space import Space
 from nsmm_jax.runtime.errors import InputError
-from nsmm_jax.runtime.native import WIDE_VECTORS
+from nsmm_jax.runtime.native import tuned_jit
 from nsmm_jax.runtime.threads import run_in_threads
 from nsmm_jax.samplers.numpyro_model import CLUSTERING, PATH, lattice_model, path_model
 from nsmm_jax.samplers.path.kernel import PathNUTS, Program, starting_point, strongly_typed
@@ -26,8 +26,6 @@ BLOCK = 32  # draws in one call
 WARMUP = {"path": 96, "lattice": 128}  # draws
 STEPS = {"path": 4, "lattice": 1}  # of the kernel, in a draw
 SCATTER = 0.7  # of the starting points, in the space's coordinates
-# A step is many small operations, which run slower if they are shared among threads.
-OPTIONS = WIDE_VECTORS | {"xla_cpu_enable_concurrency_optimized_scheduler": False}
 
 
 class Sampler:
@@ -37,7 +35,7 @@ class Sampler:
         self.method, self.priors, self.detail = method, dict(priors), detail
         self.model = path_model if method == "path" else lattice_model
         self.kernel = PathNUTS(self.model) if method == "path" else NUTS(self.model, max_tree_depth=7)
-        self.start, self.advance = jax.jit(self._start), jax.jit(self._advance, compiler_options=OPTIONS)
+        self.start, self.advance = jax.jit(self._start), tuned_jit(self._advance)
         self.compiling = threading.Lock()
 
     def _start(self, key: Array, given: dict[str, Array], tape: Arrays, fixed: dict[str, float]) -> Any:
@@ -74,18 +72,17 @@ class Chains:
         if not len(space):
             raise InputError("Every parameter is fixed, so there is nothing to sample. Free at least one.")
         detail = int(np.count_nonzero(tape.trades["opens"])) if method == "path" else cells_per_tick
-        self.sampler = compiled_sampler(method, tuple(space.priors.items()), detail)
+        # The clustering weights share one site, which has its own prior and start.
+        sites = [name for name in space.names if name not in tape.model.clustering_names]
+        self.sampler = compiled_sampler(method, tuple((name, space.priors[name]) for name in sites), detail)
         self.data = jax.device_put((tape, {name: np.float64(value) for name, value in space.fixed.items()}))
-        self.names = [
-            *space.names,
-            *(name for name in tape.model.clustering_names if name not in space.fixed),
-        ]
+        self.names = space.names
         rng = np.random.default_rng(seed)
         points = space.start(tape.trades) + rng.uniform(-SCATTER, SCATTER, (CHAINS, len(space)))
         keys = [jax.random.key(part) for part in rng.integers(2**63, size=CHAINS)]
         with self.sampler.compiling:
             self.states = [
-                self.sampler.start(key, dict(zip(space.names, point, strict=True)), *self.data)
+                self.sampler.start(key, dict(zip(sites, point, strict=False)), *self.data)
                 for key, point in zip(keys, points, strict=True)
             ]
             self.blocks: list[list[Block]] = [[] for _ in keys]

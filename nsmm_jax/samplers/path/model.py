@@ -12,7 +12,8 @@ import numpy as np
 from jax import Array, lax
 from numpyro.distributions import Distribution, constraints
 
-from nsmm_jax.models.base import Model, Params, Trades
+from nsmm_jax.models.base import Params, Trades
+from nsmm_jax.models.model import Model
 from nsmm_jax.models.value import Move
 from nsmm_jax.samplers.path.regimes import log_total
 
@@ -34,26 +35,21 @@ class Law(NamedTuple):
     """A tape's law at one vector of parameters, with all that does not depend on the path worked out."""
 
     model: Model
-    params: Params  # tabulated, for one node
-    trades: Trades  # annotated
+    params: Params  # tabulated
+    trades: Trades
     move: Move  # [trade]
     jump: Array  # [trade]
     noise_variance: Array  # [trade], in squared ticks
 
     @classmethod
     def at(cls, model: Model, params: Params, trades: Trades) -> Self:
-        params = model.tabulate({name: jnp.full(1, value, float) for name, value in params.items()})
-
-        @jax.vmap
-        def each(trade: Trades) -> tuple:
-            laws = (
-                model.move(params, trade),
-                model.jump_density(params, trade),
-                model.noise_variance(params, trade),
-            )
-            return model.annotate(params, trade), *jax.tree.map(lambda part: jnp.ravel(part)[0], laws)
-
-        return cls(model, params, *each(jax.tree.map(jnp.asarray, trades)))
+        params = model.tabulate({name: jnp.asarray(value, float) for name, value in params.items()})
+        trades = jax.tree.map(jnp.asarray, trades)
+        move, price = model.move(params, trades, trades["price"]), trades["price"]
+        mean, variance, jump, noise, _ = jnp.broadcast_arrays(
+            move.mean, move.variance, model.jump_density(trades), model.noise_variance(params, trades), price
+        )
+        return cls(model, params, trades, Move(mean, variance), jump, noise)
 
     def ways(self, log_return: Array) -> tuple[Array, Array]:
         """[..., trade]: the log densities of coming by the value's move, and by a jump.
@@ -73,7 +69,7 @@ class Law(NamedTuple):
 
     def weights(self, values: Array) -> tuple[Array, Array]:
         """A log factor [trade], and the rest of P(regime, price | old regime, `values` [trade, value])."""
-        return jax.vmap(self._observe)(self.trades, values)
+        return self._observe(self.trades, values)
 
     def terms(self, path: Array) -> Terms:
         moved, jumped = self.ways(jnp.diff(path, prepend=path[:1]))
@@ -86,14 +82,11 @@ class Law(NamedTuple):
 
     def log_openings(self, days: int) -> Array:
         """log ∫ P(price | value) d value over the days' first trades, on which the filter conditions."""
-
-        def opening(trade: Trades) -> Array:
-            chance = self._observe(trade, jnp.rint(trade["price"]) + AROUND)[1].sum(axis=(0, 1))
-            # A bad print is as likely at any value, and has no integral.
-            return jnp.log(jnp.maximum((chance - chance[0]) @ np.gradient(AROUND), TINY))
-
         firsts = jnp.flatnonzero(self.trades["opens"], size=days) if days > 1 else np.zeros(1, int)
-        return jax.vmap(opening)(jax.tree.map(lambda column: column[firsts], self.trades)).sum()
+        trades = jax.tree.map(lambda column: column[firsts], self.trades)
+        chance = self._observe(trades, jnp.rint(trades["price"])[:, None] + AROUND)[1].sum(axis=(1, 2))
+        # A bad print is as likely at any value, and has no integral.
+        return jnp.log(jnp.maximum((chance - chance[:, :1]) @ np.gradient(AROUND), TINY)).sum()
 
     def rough_path(self) -> Array:
         """A path that follows the prices as fast as the value plausibly can."""
@@ -106,9 +99,11 @@ class Law(NamedTuple):
 
         return jnp.log(lax.scan(follow, price[0], (jnp.where(self.trades["opens"], 1.0, gain), price))[1])
 
-    def _observe(self, trade: Trades, values: Array) -> tuple[Array, Array]:
-        trade, factor = self.model.nearer(self.params, trade, values[0], values[-1])
-        return factor[0], self.model.observation(self.params, trade, values, 0.0)[..., 0] + TINY
+    def _observe(self, trades: Trades, values: Array) -> tuple[Array, Array]:
+        model = self.model
+        trades, factor = model.nearer(self.params, trades, values[:, 0], values[:, -1])
+        weights = model.observation(self.params, model.annotate(self.params, trades), values.T, 0.0)
+        return factor, jnp.moveaxis(weights, -1, 0) + TINY
 
 
 class ValuePath(Distribution):

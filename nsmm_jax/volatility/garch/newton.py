@@ -16,7 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from nsmm_jax.runtime.native import WIDE_VECTORS
+from nsmm_jax.runtime.native import tuned_jit
 from nsmm_jax.volatility.garch.likelihood import Orders, Sample, log_likelihood
 
 LEAST_OMEGA = 1e-10
@@ -74,7 +74,7 @@ def directions(orders: Orders, point: Array | np.ndarray) -> Array:
     return jnp.eye(len(point)) - largest[:, None] * is_weight
 
 
-@functools.partial(jax.jit, static_argnums=0, compiler_options=WIDE_VECTORS)
+@functools.partial(tuned_jit, static_argnums=0)
 def advance(orders: Orders, climbs: Climb, sample: Sample) -> Climb:
     """Climb until half have finished, when the rest are better regrouped."""
     matrix = to_parameters(orders)

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from nsmm_jax.runtime.native import WIDE_VECTORS, row, with_row
+from nsmm_jax.runtime.native import row, tuned_jit, with_row
 from nsmm_jax.volatility.leverage.model import NAMES, next_log_variance, return_log_density
 from nsmm_jax.volatility.particles.state_space import Params
 
@@ -61,7 +61,7 @@ def predict(returns: np.ndarray, params: Params, rule: Rule) -> Predictions:
     return Predictions(*np.concatenate(blocks).T)
 
 
-@functools.partial(jax.jit, static_argnums=0, compiler_options=WIDE_VECTORS)
+@functools.partial(tuned_jit, static_argnums=0)
 def _advance(rule: Rule, belief: Belief, values: Array, series: Array, count: Array) -> tuple[Belief, Array]:
     params = dict(zip(NAMES, values, strict=True))
 

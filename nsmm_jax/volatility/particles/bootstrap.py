@@ -15,7 +15,7 @@ import numpy as np
 from jax import Array
 
 from nsmm_jax.runtime.errors import InputError, require_count
-from nsmm_jax.runtime.native import WIDE_VECTORS, row, with_row
+from nsmm_jax.runtime.native import row, tuned_jit, with_row
 from nsmm_jax.runtime.precision import accelerator
 from nsmm_jax.runtime.progress import progress
 from nsmm_jax.runtime.threads import map_batches
@@ -106,7 +106,7 @@ def _begin(model: StateSpaceModel, particles: int, params: Params, streams: Arra
     return jax.vmap(begin)(params, streams)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1), compiler_options=WIDE_VECTORS)
+@functools.partial(tuned_jit, static_argnums=(0, 1))
 def _advance(
     model: StateSpaceModel,
     track: bool,
