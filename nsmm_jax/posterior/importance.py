@@ -10,6 +10,7 @@ from scipy.special import gammaincinv, gammaln, logsumexp, softmax
 from nsmm_jax.posterior.normal import Normal, balanced_normals, weighted_normal
 
 FREEDOM = 8  # degrees, of the proposal
+FLATTENING = 0.6
 MOST_ADAPTATIONS = 6
 GOOD_SHARE = 0.25  # of its points that a round must be worth, for the proposal to need no more adapting
 
@@ -31,9 +32,7 @@ class WeightedSample(NamedTuple):
 
     def resampled(self, count: int, seed: int = 0) -> np.ndarray:
         """Points in random order, each as often as its weight says, give or take one."""
-        rng = np.random.default_rng(seed)
-        marks = (rng.permutation(count) + rng.uniform()) / count
-        return self.points[np.minimum(np.searchsorted(self.weights.cumsum(), marks), len(self.weights) - 1)]
+        return self.points[_systematic(self.weights, count, seed)]
 
 
 def importance_sample(
@@ -54,8 +53,33 @@ def importance_sample(
         if good:
             break
     points, log_weights = _draw(log_density, proposal, counts[1], 0)
-    smoothed, pareto_k = pareto_smoothed(log_weights)
-    return WeightedSample(points, softmax(smoothed), float(logsumexp(smoothed) - np.log(counts[1])), pareto_k)
+    return _smoothed_sample(points, log_weights - np.log(counts[1]))
+
+
+def reweighed(
+    sample: WeightedSample, log_ratio: Callable[[np.ndarray], np.ndarray], count: int
+) -> WeightedSample:
+    """About `count` of the points, for a density that is dearer to work out: the old one times a ratio.
+
+    They are chosen by flattened weights, so that some come from where the old density was too low.
+    """
+    chances = sample.weights**FLATTENING / np.sum(sample.weights**FLATTENING)
+    chosen, times = np.unique(_systematic(chances, count, 0), return_counts=True)
+    log_weights = np.log(sample.weights[chosen] * times / (count * chances[chosen])) + log_ratio(
+        sample.points[chosen]
+    )
+    return _smoothed_sample(sample.points[chosen], log_weights + sample.log_evidence)
+
+
+def _smoothed_sample(points: np.ndarray, log_weights: np.ndarray) -> WeightedSample:
+    smoothed, pareto_k = pareto_smoothed(np.nan_to_num(log_weights, nan=-1e300, neginf=-1e300))
+    return WeightedSample(points, softmax(smoothed), float(logsumexp(smoothed)), pareto_k)
+
+
+def _systematic(weights: np.ndarray, count: int, seed: int) -> np.ndarray:
+    rng = np.random.default_rng(seed)
+    marks = (rng.permutation(count) + rng.uniform()) / count
+    return np.minimum(np.searchsorted(weights.cumsum(), marks), len(weights) - 1)
 
 
 def pareto_smoothed(log_weights: np.ndarray) -> tuple[np.ndarray, float]:

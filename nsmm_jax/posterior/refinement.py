@@ -19,7 +19,7 @@ USUAL_TOLERANCE = 0.1
 NEAR = 2.0  # sd from the anchor, within which a sample's curvature finds the mode well enough
 NEXT_GAIN = 0.25  # the share of a halving's gain that all later ones are taken to make
 # A lattice serves for the curvature if its error is below either: in coordinates, or in sd.
-BENDS_LITTLE, MOVES_LITTLE = 0.2, 0.6
+BENDS_LITTLE, MOVES_LITTLE = 0.15, 0.15
 MOST_ROUNDS = 10
 
 

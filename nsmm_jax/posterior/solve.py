@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nsmm_jax.lattice.filter import Filter, named
-from nsmm_jax.posterior.importance import WeightedSample, importance_sample
-from nsmm_jax.posterior.likelihood import READINGS, SCORES, VALUE, Anchored, Likelihood
+from nsmm_jax.posterior.importance import WeightedSample, importance_sample, reweighed
+from nsmm_jax.posterior.likelihood import READINGS, SCORES, VALUE, Likelihood
 from nsmm_jax.posterior.mode import find_mode
 from nsmm_jax.posterior.normal import Normal
 from nsmm_jax.posterior.posterior import Accuracy, Posterior, summarised
@@ -24,8 +24,11 @@ TOLERANCE = 0.1
 ARM, LONGEST_ARM = 1.5, 2.5  # from the centre to a node: in sd, and in coordinates
 CHEAP_POINTS = 768, 4096  # to adapt, and to keep, where the surrogate weighs them
 MOST_ROUNDS = 4
+FIRST_NOISE = 0.03  # see `Surrogate`
 SAMPLING = 0.8  # the relative error in an sd that a sample may cause, over the tolerance
-FILTERED_TRADES = 1_500_000  # the most to spend on weighing points with the filter
+WIDE = 0.3  # an arm, in coordinates, along which a likelihood is seldom a parabola
+MISSHAPEN = 0.35  # a surrogate's error in sd, over its gradient's, however many nodes it has
+WEIGHED, WEIGHED_TRADES = 6, 40_000  # points that the filter weighs, and trades in all, at a tolerance of 1
 
 
 class Integral(NamedTuple):
@@ -101,38 +104,49 @@ class Nodes:
         self.errors += errors[~unsure].tolist()
         return totals
 
-    def surrogate(self, near: Normal) -> Surrogate:
-        return Surrogate(self.refined.whole.sample.space, near, self.points, self.totals)
+    def surrogate(self, near: Normal, noise: float = FIRST_NOISE) -> Surrogate:
+        return Surrogate(self.refined.whole.sample.space, near, self.points, self.totals, noise)
 
 
 def _integrate(refined: Refined, tolerance: float) -> Integral:
     nodes, normal, anchor = Nodes(refined, tolerance), refined.normal, refined.likelihood.point
+    space, short = refined.whole.sample.space, refined.likelihood.sample is refined.whole.sample
     arms = ARM * normal.root
-    arms /= np.maximum(np.abs(arms * ~refined.whole.sample.space.ranges.free).max(axis=1) / LONGEST_ARM, 1)[
-        :, None
-    ]
+    arms /= np.maximum(np.abs(arms * ~space.ranges.free).max(axis=1) / LONGEST_ARM, 1)[:, None]
     nodes.add(anchor + arms, normal)
     surrogate = nodes.surrogate(normal)
-    if (skewed := np.abs(surrogate.skew) > tolerance / 8).any():
+    if (
+        skewed := (np.abs(surrogate.skew) > tolerance / 8) | (short & (np.abs(arms).max(axis=1) > WIDE))
+    ).any():
         nodes.add(anchor - arms[skewed], normal)
         surrogate = nodes.surrogate(normal)
-    normal = _laplace(surrogate, normal)
-    surrogate = nodes.surrogate(normal)
-    strayed = np.abs((normal.mean - anchor) / normal.sd).max() > 2 * ARM
-    error = np.inf if strayed else float(np.linalg.norm(surrogate.skew))
+    error = float(np.linalg.norm(surrogate.skew))
+    noise = max(FIRST_NOISE, 3 * error)
+    normal = _laplace(nodes.surrogate(normal, noise), normal)
+    surrogate = nodes.surrogate(normal, noise)
+    if short or np.abs((normal.mean - anchor) / normal.sd).max() > 2 * ARM:
+        error = np.inf
     for seed in range(MOST_ROUNDS):
         if error < tolerance:
             break
         sample = _sampled(surrogate, normal, CHEAP_POINTS[0])
-        fresh = sample.resampled((len(anchor) + 5) * 2 ** max(seed - 1, 0), seed)
+        fresh = sample.resampled((len(anchor) + 3) * 2 ** max(seed - 1, 0), seed)
         normal = _restrained(sample.normal, normal)
-        miss = np.sqrt(np.square(surrogate.misses(fresh, nodes.add(fresh, normal))).mean(axis=0)).max()
-        surrogate, error = nodes.surrogate(normal), float(miss / np.sqrt(len(nodes.points)))
+        misses = np.abs(surrogate.misses(fresh, nodes.add(fresh, normal)))
+        # The mean size, scaled as for a normal law, since one wild node should not decide.
+        typical = 1.25 * misses.mean(axis=0)
+        noise = max(FIRST_NOISE, float(typical.mean()))
+        surrogate = nodes.surrogate(normal, noise)
+        error = float(typical.max() / np.sqrt(len(nodes.points) - len(anchor)))
     sample, count = _sampled(surrogate, normal, CHEAP_POINTS[1]), len(nodes.points)
-    if error > 1.5 * tolerance or sample.effective < min(tolerance**-2, CHEAP_POINTS[1] / 40):
-        sample, weighed = _weighed(refined.whole, _restrained(sample.normal, normal), tolerance)
+    error = float(np.hypot(error, max(nodes.errors)))
+    weighed = int(
+        min(WEIGHED / tolerance**2, WEIGHED_TRADES / refined.whole.sample.filter.ends[-1] / tolerance)
+    )
+    if (misshapen := MISSHAPEN * noise) > tolerance and weighed > misshapen**-2 * 6:
+        sample = reweighed(sample, lambda points: refined.whole.values(points) - surrogate(points), weighed)
         return Integral(sample, surrogate, count + weighed, sample.effective**-0.5)
-    return Integral(sample, surrogate, count, float(np.hypot(error, max(nodes.errors))))
+    return Integral(sample, surrogate, count, max(error, misshapen))
 
 
 def _sampled(surrogate: Surrogate, near: Normal, kept: int) -> WeightedSample:
@@ -152,19 +166,3 @@ def _restrained(found: Normal, before: Normal) -> Normal:
     values, vectors = np.linalg.eigh(np.linalg.solve(root.T, np.linalg.solve(root.T, found.covariance).T))
     axes = root.T @ vectors
     return Normal(found.mean, axes * np.clip(values, 0.1, 10) @ axes.T)
-
-
-def _weighed(likelihood: Anchored, proposal: Normal, tolerance: float) -> tuple[WeightedSample, int]:
-    """A sample that the filter weighs, and the points that it took."""
-    space, counts = likelihood.sample.space, []
-
-    def log_density(points: np.ndarray) -> np.ndarray:
-        counts.append(len(points))
-        return likelihood.values(points) + space.log_prior(points)
-
-    kept = (
-        int(np.clip(min(6 / tolerance**2, FILTERED_TRADES / likelihood.sample.filter.ends[-1]), 128, 8192))
-        // 8
-        * 8
-    )
-    return importance_sample(log_density, proposal, (kept // 4, kept)), sum(counts)

@@ -2,6 +2,9 @@
 
 In standardised coordinates z it has every linear and quadratic term, the cubic terms z_i² z_j, which are
 all that move a posterior's mean, and z_i⁴. See `Space.straightened` for what is standardised.
+
+Far from its nodes a polynomial could rise to anything. So there its higher terms stop growing, and it is
+bent downwards.
 """
 
 import numpy as np
@@ -10,58 +13,65 @@ from nsmm_jax.posterior.likelihood import READINGS, SCORES, VALUE
 from nsmm_jax.posterior.normal import Normal
 from nsmm_jax.posterior.space import Space
 
-REACH, WALL = 3.5, 5.0  # sd, beyond which the higher terms stop growing, and the surrogate falls
-# Penalties on the squares of the coefficients, against a squared error in a gradient.
-RIDGE = 1e-6, 1e-4, 0.03, 0.3  # by degree
+REACH, WALL = 3.0, 4.5  # sd, beyond which the higher terms stop growing, and the surrogate falls
+# The sizes that coefficients are expected to have: of 1, z_i, z_i z_j, z_i² z_j, z_i³ and z_i⁴.
+CONSTANT, LINEAR, QUADRATIC, MIXED, CUBIC, QUARTIC = 1e4, 10.0, 0.5, 0.025, 0.15, 0.02
 
 
 class Surrogate:
-    """From the `totals` [node, column] at `nodes`, near a `normal` approximation of the posterior."""
+    """From the `totals` [node, column] at `nodes`, near a `normal` approximation of the posterior.
 
-    def __init__(self, space: Space, normal: Normal, nodes: np.ndarray, totals: np.ndarray) -> None:
+    The `noise` is how far its gradient in z is expected to miss. More of it makes for a plainer polynomial.
+    """
+
+    def __init__(
+        self, space: Space, normal: Normal, nodes: np.ndarray, totals: np.ndarray, noise: float
+    ) -> None:
         self.space, size = space, len(space)
         self._centre, slope = space.straightened(normal.mean)
         self._root = normal.root * slope
         self._whitener = np.linalg.inv(self._root)
-        z = self.standardised(nodes)
-        # A node far down the posterior says little about its bulk.
+        # A node far down the posterior must count, but its large errors must not outweigh the rest.
         heights = totals[:, VALUE] + space.log_prior(nodes)
-        trust = 1 / (1 + np.square((heights.max() - heights) / (size + 4)))
+        gradients = self._gradients(nodes, totals)
+        depth = np.maximum(heights.max() - heights, np.square(gradients).sum(axis=1) / 2)
+        trust = 1 / np.sqrt(np.maximum(depth / (size + 4), 1))
 
-        powers, slopes = _powers(z)
-        eye = np.eye(size, dtype=bool)
-        used = np.concatenate([np.ones((1, size), bool), np.triu(eye | ~eye), eye | ~eye, eye])
-        power, axis = np.nonzero(used)
-        design = np.zeros((len(z), 1 + size, 1 + len(power)))
-        terms = 1 + np.arange(len(power))
-        design[:, 0, 0], design[:, 0, 1:] = 1.0, powers[:, power] * z[:, axis]
-        design[:, 1 + axis, terms] = powers[:, power]
-        design[:, 1 + (power - 1) % size, terms] += slopes[:, power] * z[:, axis]
-        targets = np.column_stack([totals[:, VALUE] - totals[0, VALUE], self._gradients(nodes, totals)])
-        ridge = np.append(0.0, np.take(RIDGE, (power + size - 1) // size))
-        coefficients = _ridge_regression(design, targets, trust, ridge)
-        self._level, self._coefficients = totals[0, VALUE] + coefficients[0], np.zeros(used.shape)
-        self._coefficients[used] = coefficients[1:]
-
-        ridge = np.repeat([0.0, RIDGE[0], RIDGE[2]], [1, size, size])
-        self._readings = _ridge_regression(_squares(z), totals[:, READINGS], trust, ridge)
+        # A term is one of the left factors times one of the right.
+        eye, every = np.eye(size, dtype=bool), np.ones((size, size))
+        sizes = np.vstack(
+            [np.full(size, LINEAR), np.triu(every) * QUADRATIC, np.where(eye, CUBIC, MIXED), eye * QUARTIC]
+        )
+        left, axis = np.nonzero(sizes)
+        right, terms, z = axis + size * (left > size), 1 + np.arange(len(left)), self.standardised(nodes)
+        (lefts, rights), (left_slopes, right_slopes) = _factors(z), _factor_slopes(z)
+        design = np.zeros((len(z), 1 + size, 1 + len(left)))
+        design[:, 0, 0], design[:, 0, 1:] = 1.0, lefts[:, left] * rights[:, right]
+        design[:, 1 + axis, terms] = lefts[:, left] * right_slopes[:, right]
+        design[:, 1 + (left - 1) % size, terms] += left_slopes[:, left] * rights[:, right]
+        targets = np.column_stack([totals[:, VALUE] - totals[0, VALUE], gradients])
+        found = _ridge_regression(design, targets, trust, noise / np.append(CONSTANT, sizes[left, axis]))
+        self._level, self._coefficients = totals[0, VALUE] + found[0], np.zeros((len(sizes), 2 * size))
+        self._coefficients[left, right] = found[1:]
+        ridge = np.repeat([0.0, 1e-3, 0.3], [1, size, size])
+        self._readings = _ridge_regression(lefts[:, : 1 + 2 * size], totals[:, READINGS], trust, ridge)
 
     def standardised(self, points: np.ndarray) -> np.ndarray:
         return (self.space.straightened(points)[0] - self._centre) @ self._whitener
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        z = self.standardised(points)
-        polynomial = np.einsum("pi,pi->p", _powers(z, slopes=False)[0] @ self._coefficients, z)
-        return self._level + polynomial - np.square(_beyond(z)).sum(axis=1)
+        lefts, rights = _factors(z := self.standardised(points))
+        polynomial = np.einsum("pi,pi->p", lefts @ self._coefficients, rights)
+        return self._level + polynomial - 2 * np.square(z - np.clip(z, -WALL, WALL)).sum(axis=1)
 
     def readings(self, points: np.ndarray) -> np.ndarray:
         """[point, field of Reading], summed over the tape."""
-        return _squares(self.standardised(points)) @ self._readings
+        return _factors(self.standardised(points))[0][:, : len(self._readings)] @ self._readings
 
     def objective(self, point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """As `find_mode` takes it."""
         to_z = self.space.straightened(point)[1][:, None] * self._whitener
-        quadratic = self._coefficients[1 : 1 + len(point)]
+        quadratic = self._coefficients[1 : 1 + len(point), : len(point)]
         values, vectors = np.linalg.eigh(-quadratic - quadratic.T)
         curvature = to_z @ (vectors * np.maximum(values, 0)) @ (to_z @ vectors).T
         return self(point[None])[0], to_z @ self._slopes(self.standardised(point[None]))[0], curvature
@@ -73,36 +83,30 @@ class Surrogate:
     @property
     def skew(self) -> np.ndarray:
         """[axis]: the coefficient of z_i³."""
-        return np.diag(self._coefficients[1 + len(self.space) :])
+        size = len(self.space)
+        return np.diag(self._coefficients[1 + size :, size:])
 
     def _gradients(self, nodes: np.ndarray, totals: np.ndarray) -> np.ndarray:
         return totals[:, SCORES] / self.space.straightened(nodes)[1] @ self._root.T
 
     def _slopes(self, z: np.ndarray) -> np.ndarray:
-        powers, slopes = _powers(z)
-        through_powers = (slopes * (z @ self._coefficients.T))[:, 1:]
-        return (
-            powers @ self._coefficients + through_powers.reshape(len(z), 3, -1).sum(axis=1) - 4 * _beyond(z)
+        (lefts, rights), (left_slopes, right_slopes) = _factors(z), _factor_slopes(z)
+        parts = (
+            (left_slopes * (rights @ self._coefficients.T))[:, 1:],
+            lefts @ self._coefficients * right_slopes,
         )
+        return np.hstack(parts).reshape(len(z), 5, -1).sum(axis=1) - 4 * (z - np.clip(z, -WALL, WALL))
 
 
-def _powers(z: np.ndarray, slopes: bool = True) -> tuple[np.ndarray, np.ndarray]:
-    """[point, power]: 1, then each z, z² and z³, and their derivatives. A term is one of these times a z."""
-    near, ones = np.clip(z, -REACH, REACH), np.ones((len(z), 1))
-    powers = np.hstack([ones, z, near * near, near * near * near])
-    if not slopes:
-        return powers, ones
-    inside = near * (near == z)
-    return powers, np.hstack([0 * ones, np.ones_like(z), 2 * inside, 3 * inside * inside])
+def _factors(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """[point, factor]: 1, z, t² and t³ on the left, and z and t on the right, where t is z within REACH."""
+    t = np.clip(z, -REACH, REACH)
+    return np.hstack([np.ones((len(z), 1)), z, t * t, t * t * t]), np.hstack([z, t])
 
 
-def _beyond(z: np.ndarray) -> np.ndarray:
-    """Far from its nodes a polynomial could rise to anything, so it is bent down by the square of this."""
-    return 2 * (z - np.clip(z, -WALL, WALL))
-
-
-def _squares(z: np.ndarray) -> np.ndarray:
-    return np.hstack([np.ones((len(z), 1)), z, np.square(np.clip(z, -REACH, REACH))])
+def _factor_slopes(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    inside, ones = 1.0 * (np.abs(z) < REACH), np.ones_like(z)
+    return np.hstack([0 * ones[:, :1], ones, 2 * z * inside, 3 * z * z * inside]), np.hstack([ones, inside])
 
 
 def _ridge_regression(
@@ -112,5 +116,5 @@ def _ridge_regression(
     weighed = (design.T * trust).T.reshape(-1, len(ridge))
     wanted = (targets.T * trust).T.reshape(len(weighed), *targets.shape[design.ndim - 1 :])
     gram = weighed.T @ weighed
-    gram += np.diag(ridge + 1e-12 * np.diag(gram))
+    gram += np.diag(np.square(ridge) + 1e-12 * np.diag(gram))
     return np.linalg.solve(gram, weighed.T @ wanted)
