@@ -4,7 +4,7 @@ from scipy import stats
 
 from nsmm_jax.intraday.volatility.bounce import LANES, RUN_UP, log_likelihoods
 
-COUNT = 100 * LANES
+COUNT = 40 * LANES
 
 
 def filtered(change, step, noise, blur_share, buy=0.5):

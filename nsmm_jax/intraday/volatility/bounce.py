@@ -7,6 +7,7 @@ Where the bounce is wide or the tick coarse, this learns far more of the value t
 With all of the noise in the blur, it is a Kalman filter. It runs in single precision.
 """
 
+import functools
 from typing import NamedTuple, TypeVar
 
 import jax
@@ -14,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.special import erfcx
 
+from nsmm_jax.runtime.native import tuned_jit
 from nsmm_jax.runtime.precision import float64
 
 AnyArray = TypeVar("AnyArray", np.ndarray, jax.Array)
@@ -21,9 +23,9 @@ AnyArray = TypeVar("AnyArray", np.ndarray, jax.Array)
 ROUNDING = 1 / 12  # the variance of rounding to a tick
 FARTHEST = 9.0  # sds: any further, and a normal's tail underflows
 NARROWEST = 0.1  # sds: the moments of a narrower slice of a normal are lost in rounding
-LANES = 8  # stretches of a tape that are filtered side by side
-BLOCK = 128  # orders of each, in one compiled call
-RUN_UP = 24  # orders before each stretch, which its filter sees first
+LANES = 32  # stretches of a tape that are filtered side by side
+BLOCK = 64  # orders of each, in one compiled call
+RUN_UP = 16  # orders before each stretch, which its filter sees first
 
 # [log step scale or log noise scale, variant]: neither nudged, each up, and each down.
 NUDGE = 0.1
@@ -34,12 +36,16 @@ TAIL = np.polynomial.Chebyshev.interpolate(lambda t: erfcx((3 / t - 3) / 2**0.5)
 TAIL_POWERS = TAIL.convert(kind=np.polynomial.Polynomial).coef[::-1].astype(np.float32)
 
 
-class Belief(NamedTuple):
-    """[side, ...]: the last order's side, and the value less the last price given that side."""
+class Guess(NamedTuple):
+    """The chance of one side, and given it the normal law of the value less the last price."""
 
     probability: jax.Array
     mean: jax.Array
     variance: jax.Array
+
+
+# If the last order was a buy, and if a sale. As an axis of length two, XLA would not vectorise past it.
+Belief = tuple[Guess, Guess]
 
 
 class Order(NamedTuple):
@@ -64,7 +70,8 @@ class Variants(NamedTuple):
 
 
 def no_belief(*shape: int) -> Belief:
-    return Belief(*(jnp.full((2, *shape), value, jnp.float32) for value in (0.5, 0.0, 1.0)))
+    guess = Guess(*np.multiply.outer([0.5, 0.0, 1.0], np.ones(shape)).astype(np.float32))
+    return guess, guess
 
 
 def step_variance(order: Order, variants: Variants) -> jax.Array:
@@ -77,14 +84,11 @@ def _density_and_tail(z: jax.Array) -> tuple[jax.Array, jax.Array]:
     return bell * (2 * np.pi) ** -0.5, bell * jnp.polyval(TAIL_POWERS, 3 / (3 + jnp.abs(z)), unroll=16)
 
 
-def observe(belief: Belief, order: Order, variants: Variants) -> tuple[Belief, jax.Array]:
-    """Take in one price change, and give its log-likelihood."""
-    side = np.array([1, -1], np.float32).reshape(
-        2, *[1] * belief.mean.ndim
-    )  # axes are [side, last side, ...]
+def _given(last: Guess, order: Order, variants: Variants, side: int) -> tuple[Guess, jax.Array]:
+    """After an order of this side. Its probability is yet to be multiplied by exp(− the second result)."""
     noise = order.noise * variants.noise_scale
-    mean = belief.mean - order.change
-    variance = belief.variance + step_variance(order, variants) + order.extra_step
+    mean = last.mean - order.change
+    variance = last.variance + step_variance(order, variants) + order.extra_step
     total = variance + noise * variants.blur_share + order.extra_noise
     inverse_sd = jax.lax.rsqrt(total)
     surprise = -side * jnp.sqrt(noise * (1 - variants.blur_share)) - mean
@@ -97,24 +101,37 @@ def observe(belief: Belief, order: Order, variants: Variants) -> tuple[Belief, j
     (near_density, near_tail), (far_density, far_tail) = _density_and_tail(near), _density_and_tail(far)
     mass = jnp.where(near > 0, near_tail, 1 - near_tail) - far_tail
     at_near, at_far = near_density / mass, far_density / mass
-    shift = at_near - at_far
+    shift, gain = at_near - at_far, variance / total
     narrowing = jnp.minimum(shift**2 + far * at_far - near * at_near, 0.999)
-    gain = variance / total
-    means = mean + gain * jnp.sign(surprise) * (shift + unclipped - near) / inverse_sd
-    variances = variance * (1 - gain * narrowing)
-
-    beyond = (unclipped**2 - near**2) / 2
-    least = jnp.minimum(jnp.minimum(beyond[0, 0], beyond[0, 1]), jnp.minimum(beyond[1, 0], beyond[1, 1]))
-    prior = belief.probability * (0.5 + side * (order.buy - 0.5))
-    weight = prior * mass * jnp.exp(least - beyond) * inverse_sd / (2 * width) + 1e-35
-    by_side = weight[:, 0] + weight[:, 1]
-    likelihood, first, gap = by_side[0] + by_side[1], weight[:, 0] / by_side, means[:, 0] - means[:, 1]
-    merged = Belief(
-        jnp.maximum(by_side / likelihood, 1e-6),
-        means[:, 1] + first * gap,
-        first * variances[:, 0] + (1 - first) * (variances[:, 1] + first * gap**2),
+    guess = Guess(
+        last.probability * (0.5 + side * (order.buy - 0.5)) * mass * inverse_sd / (2 * width),
+        mean + gain * jnp.sign(surprise) * (shift + unclipped - near) / inverse_sd,
+        variance * (1 - gain * narrowing),
     )
-    return merged, jnp.log(likelihood) - least
+    return guess, (unclipped**2 - near**2) / 2
+
+
+def _merged(one: Guess, other: Guess) -> Guess:
+    total, gap = one.probability + other.probability, one.mean - other.mean
+    share = one.probability / total
+    variance = share * one.variance + (1 - share) * (other.variance + share * gap**2)
+    return Guess(total, other.mean + share * gap, variance)
+
+
+def observe(belief: Belief, order: Order, variants: Variants) -> tuple[Belief, jax.Array]:
+    """Take in one price change, and give its log-likelihood."""
+    cases = [_given(last, order, variants, side) for side in (1, -1) for last in belief]
+    least = functools.reduce(jnp.minimum, [beyond for _, beyond in cases])
+    guesses = [
+        guess._replace(probability=guess.probability * jnp.exp(least - beyond) + 1e-35)
+        for guess, beyond in cases
+    ]
+    buy, sale = _merged(*guesses[:2]), _merged(*guesses[2:])
+    likelihood = buy.probability + sale.probability
+    buy, sale = (
+        each._replace(probability=jnp.maximum(each.probability / likelihood, 1e-6)) for each in (buy, sale)
+    )
+    return (buy, sale), jnp.log(likelihood) - least
 
 
 def derivatives(logs: AnyArray) -> tuple[AnyArray, AnyArray]:
@@ -123,9 +140,12 @@ def derivatives(logs: AnyArray) -> tuple[AnyArray, AnyArray]:
     return (up - down) / (2 * NUDGE), -(up + down) / NUDGE**2
 
 
-@jax.jit
-def _block(belief: Belief, orders: jax.Array, variants: Variants) -> tuple[Belief, jax.Array]:
-    return jax.lax.scan(lambda belief, order: observe(belief, Order(*order), variants), belief, orders)
+@tuned_jit
+def _block(belief: Belief, orders: jax.Array, variants: jax.Array) -> tuple[Belief, jax.Array]:
+    """`orders` is [field, order, lane]. Variants and lanes share one flat axis, which is quickest."""
+    every = Order(*jnp.tile(orders, variants.shape[1]))
+    settings = Variants(*jnp.repeat(variants, LANES, axis=1))
+    return jax.lax.scan(lambda belief, order: observe(belief, order, settings), belief, every)
 
 
 @float64
@@ -135,11 +155,10 @@ def log_likelihoods(orders: np.ndarray, variants: np.ndarray) -> np.ndarray:
     length = -(-count // LANES)
     steps = np.arange(-RUN_UP, length + -(length + RUN_UP) % BLOCK)
     places = np.clip(steps[:, None] + length * np.arange(LANES), 0, count - 1)
-    laid_out = orders.astype(np.float32)[:, places].swapaxes(0, 1)
-    settings = Variants(*jnp.asarray(variants[..., None], jnp.float32))
-    belief, blocks = no_belief(variants.shape[1], LANES), []
+    laid_out, settings = orders.astype(np.float32)[:, places], variants.astype(np.float32)
+    belief, blocks = no_belief(variants.shape[1] * LANES), []
     for start in range(0, len(steps), BLOCK):
-        belief, logs = _block(belief, laid_out[start : start + BLOCK], settings)
+        belief, logs = _block(belief, laid_out[:, start : start + BLOCK], settings)
         blocks.append(logs)
-    logs = np.concatenate(blocks, dtype=float)[RUN_UP : RUN_UP + length]
-    return logs.transpose(1, 2, 0).reshape(variants.shape[1], -1)[:, :count]
+    logs = np.concatenate(blocks)[RUN_UP : RUN_UP + length].reshape(length, -1, LANES)
+    return logs.transpose(1, 2, 0).astype(float, order="C").reshape(variants.shape[1], -1)[:, :count]

@@ -79,7 +79,7 @@ class CausalFilter:
         return self.variance(spots.at(latest), waits, seconds_since_open(tape, self.path.sessions.market)[1:])
 
     def _arrivals(self, tape: Tape, orders: Orders, seen: int) -> Arrival:
-        gap, change = orders.gap, orders.change
+        gap, change = orders.gap.copy(), orders.change.copy()
         if seen and len(orders) > 1 and not orders.opens[1]:
             gap[1], change[1] = gap[1] + self.waited, orders.level[1] - self.last_level
         rate, noise = np.exp(self._usual(orders.since_open))

@@ -4,6 +4,7 @@ Trades that come in a rush share a side and a quote, or are one order that sweep
 is far from independent, and would pass for volatility.
 """
 
+import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -58,11 +59,11 @@ class Orders:
         fields = np.cumsum(tape.seconds), since_open, level / tape.tick, 0.5 + TRUST / 2 * side, unquoted
         return cls(rows, tape.opens[rows], *(each[rows] for each in fields))
 
-    @property
+    @functools.cached_property
     def gap(self) -> np.ndarray:
         return np.where(self.opens, 0.0, np.diff(self.elapsed, prepend=0.0))
 
-    @property
+    @functools.cached_property
     def change(self) -> np.ndarray:
         return np.where(self.opens, 0.0, np.diff(self.level, prepend=0.0))
 

@@ -11,12 +11,14 @@ import pandas as pd
 from scipy.special import expit
 
 from nsmm_jax.data import Tape
+from nsmm_jax.data.stretches import even_stretches
 from nsmm_jax.intraday.sessions import Sessions
 from nsmm_jax.intraday.volatility.bounce import NUDGE, NUDGES, ROUNDING, derivatives, log_likelihoods
 from nsmm_jax.intraday.volatility.cells import Cells
 from nsmm_jax.intraday.volatility.excursions import excursion_noise
 from nsmm_jax.intraday.volatility.orders import Orders, Sampling
 from nsmm_jax.intraday.volatility.pattern import pattern_shapes
+from nsmm_jax.intraday.volatility.process import EACH, SIZES, WITHIN_DAYS
 from nsmm_jax.intraday.volatility.scoring import LogVariance
 from nsmm_jax.intraday.volatility.shocks import (
     Leaps,
@@ -31,6 +33,8 @@ from nsmm_jax.runtime.errors import InputError
 
 ROUNDS = 6
 LEARNING_ROUND = 3  # which learns the dynamics. Until then, tails look fat because the path is too flat
+FEWEST_DAYS = 4  # from which to learn how days differ
+ROUGH_STRETCHES, ROUGH_ORDERS = 32, 128  # for the first estimates
 NIGHT = 100.0  # typical squared price changes: after so wide a step, the value is as good as unknown
 SHARES_LOGIT, SHARES_PRECISION, LONGEST_STEP = -2.5, 0.2, 1.5  # of the order share and the blur share
 UNLIKELY = -5.0  # log odds of a shock, below which it is not reported
@@ -63,8 +67,9 @@ def estimate_path(tape: Tape) -> Path:
     shapes = pattern_shapes(sessions.market, sessions.since_open(cells.middles))
 
     rate, noise_variance, typical = _rough_variances(orders, mean_gap)
-    volatility = LogVariance(cells, shapes, np.log(rate / np.mean(orders.level**2)))
-    noise = LogVariance(cells, shapes, np.log(noise_variance))
+    directions = EACH if len(sessions.dates) >= FEWEST_DAYS else WITHIN_DAYS
+    volatility = LogVariance(cells, shapes, np.log(rate / np.mean(orders.level**2)), directions)
+    noise = LogVariance(cells, shapes, np.log(noise_variance), SIZES)
     logits, night = np.full(2, SHARES_LOGIT), NIGHT * typical
     leaps, extra, excess = Leaps.of(tape, orders), Variances(*np.zeros((2, len(orders)))), 0.0
     aside = orders.unquoted + excursion_noise(change)
@@ -96,9 +101,11 @@ def estimate_path(tape: Tape) -> Path:
 
 def _rough_variances(orders: Orders, mean_gap: float) -> tuple[float, float, float]:
     """Of the value a second, of the noise and of a price change, in ticks, with the largest cut back."""
-    most = max(np.quantile(np.abs(orders.change[~orders.opens]), 0.99), 1.0)
-    changes = np.where(orders.opens, np.nan, np.clip(orders.change, -most, most))
-    rate, noise = local_level(changes, 0.9 * orders.gap + 0.1 * mean_gap)
+    steps = np.flatnonzero(~orders.opens)
+    rows = steps[even_stretches(len(steps), ROUGH_STRETCHES, ROUGH_ORDERS).ravel()]
+    change, gap = orders.change[rows], orders.gap[rows]
+    most = max(np.quantile(np.abs(change), 0.99), 1.0)
+    rate, noise = local_level(np.clip(change, -most, most), 0.9 * gap + 0.1 * mean_gap)
     typical = rate * mean_gap + noise + ROUNDING
     return max(rate, 1e-3 * typical / mean_gap), max(noise - ROUNDING, 0.05 * typical), typical
 

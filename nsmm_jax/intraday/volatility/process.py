@@ -8,6 +8,7 @@ as a normal reading of each cell, so the terms integrate out in turn, from the l
 that is linear in the number of cells.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from nsmm_jax.intraday.volatility.cells import Cells
 from nsmm_jax.intraday.volatility.tridiagonal import Tridiagonal, accumulated
 
 LEVEL_SD = 3.0
+TOLERANCE = 0.2  # of the log posterior, in the search for the dynamics
 
 
 class Dynamics(NamedTuple):
@@ -36,6 +38,11 @@ TYPICAL = Dynamics(
     pattern_sd=0.7, day_sd=0.5, day_memory=3.0, swing_sd=0.6, swing_memory=1800.0, burst_sd=0.2
 )
 DOUBT = Dynamics(pattern_sd=0.7, day_sd=0.7, day_memory=1.0, swing_sd=0.7, swing_memory=1.2, burst_sd=1.0)
+
+# Directions in which to search for them: each alone, or only for the size of the bursts and of all else.
+EACH = np.eye(len(TYPICAL))
+WITHIN_DAYS = EACH[[0, 3, 4, 5]]
+SIZES = np.array([Dynamics(1, 1, 0, 1, 0, 0), Dynamics(0, 0, 0, 0, 0, 1)])
 
 
 class Readings(NamedTuple):
@@ -117,17 +124,20 @@ class Posterior:
         return np.add.reduceat(own, starts) + shared
 
 
-def likeliest_dynamics(cells: Cells, shapes: np.ndarray, readings: Readings, start: Dynamics) -> Dynamics:
-    """The mode of their posterior."""
+def likeliest_dynamics(
+    cells: Cells, shapes: np.ndarray, readings: Readings, directions: np.ndarray
+) -> Dynamics:
+    """The mode of their posterior along these [direction, field], counted in the prior's sds."""
 
-    def dynamics(scores: np.ndarray) -> Dynamics:
-        return Dynamics(*np.exp(np.log(TYPICAL) + scores * np.array(DOUBT)))
+    def dynamics(point: np.ndarray) -> Dynamics:
+        return Dynamics(*np.exp(np.log(TYPICAL) + point @ directions * np.array(DOUBT)))
 
-    def loss(scores: np.ndarray) -> float:
-        return scores @ scores / 2 - Posterior(cells, shapes, dynamics(scores), readings).log_evidence
+    @functools.cache
+    def loss(*point: float) -> float:
+        posterior = Posterior(cells, shapes, dynamics(np.array(point)), readings)
+        return np.dot(point, point) / 2 - posterior.log_evidence
 
-    scores = np.log(np.divide(start, TYPICAL)) / np.array(DOUBT)
-    options = {"eps": 1e-4, "ftol": 0.05 / max(abs(loss(scores)), 1.0), "maxiter": 12}
-    return dynamics(
-        minimize(loss, scores, method="L-BFGS-B", bounds=[(-4, 4)] * len(scores), options=options).x
-    )
+    start = np.zeros(len(directions))
+    options = {"eps": 1e-4, "ftol": TOLERANCE / max(abs(loss(*start)), 1.0), "maxiter": 12}
+    bounds = [(-4, 4)] * len(start)
+    return dynamics(minimize(lambda x: loss(*x), start, method="L-BFGS-B", bounds=bounds, options=options).x)

@@ -18,9 +18,9 @@ class LogVariance:
     posterior: Posterior
     information: float  # in an order, on average
 
-    def __init__(self, cells: Cells, shapes: np.ndarray, start: float) -> None:
+    def __init__(self, cells: Cells, shapes: np.ndarray, start: float, directions: np.ndarray) -> None:
         self.cells, self.shapes, self.start = cells, shapes, start
-        self.dynamics = TYPICAL
+        self.directions, self.dynamics = directions, TYPICAL
         self.mean, self.variance = np.full(len(cells), start), np.full(len(cells), FIRST_VARIANCE)
 
     def update(self, cell: np.ndarray, score: np.ndarray, curvature: np.ndarray, learn: bool) -> None:
@@ -34,7 +34,7 @@ class LogVariance:
         weight = np.max([(usual + own) / 2, usual / 5, np.abs(score) / LONGEST_STEP], axis=0) + 1e-9
         readings = Readings(self.mean - self.start + score / weight, weight)
         if learn:
-            self.dynamics = likeliest_dynamics(self.cells, self.shapes, readings, self.dynamics)
+            self.dynamics = likeliest_dynamics(self.cells, self.shapes, readings, self.directions)
         self.posterior = Posterior(self.cells, self.shapes, self.dynamics, readings)
         self.mean, self.variance = self.start + self.posterior.mean(), self.posterior.variance()
 

@@ -43,9 +43,9 @@ def take_in(state: State, arrival: Arrival, variants: Variants, prior: jax.Array
     order = order._replace(
         by_time=order.by_time * volatility, by_order=order.by_order * volatility, noise=order.noise * noise
     )
-    last = Belief(*(field[:, 0] for field in state.belief))
-    expected = last.probability @ (last.variance + last.mean**2) + order.noise + order.extra_noise + ROUNDING
-    is_shock = order.change**2 > SHOCK * (expected + bounce.step_variance(order, variants)[0])
+    off_value = sum(last.probability * (last.variance + last.mean**2) for last in state.belief)
+    expected = off_value + bounce.step_variance(order, variants) + order.noise + order.extra_noise + ROUNDING
+    is_shock = order.change**2 > SHOCK * expected[0]
     shocks = SHOCK_MEMORY * state.shocks + is_shock
     order = order._replace(extra_step=order.extra_step + (is_shock & (shocks < SHOCK_RUN)) * order.change**2)
 
