@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-
-import nsmm_jax as nj
 from nsmm_jax.lattice.passes import named
 from nsmm_jax.posterior.climb import Peak
 from nsmm_jax.posterior.problem import Problem
+
+import nsmm_jax as nj
 from nsmm_jax.runtime.precision import float64
 
 DESIGNS = {

@@ -4,7 +4,7 @@ import argparse
 from fractions import Fraction
 from typing import Any
 
-FIT_OPTIONS = ("model", "tick", "hierarchy", "clustering", "fixed", "join_days", "tolerance")
+FIT_OPTIONS = ("model", "tick", "hierarchy", "clustering", "fixed", "join_days", "tolerance", "prices_only")
 DESIGN_OPTIONS = ("seed", "days", "trades_per_day", "price", "tick", "model", "clustering", "hierarchy")
 
 
@@ -40,9 +40,8 @@ def given(args: argparse.Namespace, names: tuple[str, ...]) -> dict[str, Any]:
 
 def add_fit_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("fitting")
-    group.add_argument(
-        "--model", help="nsmm (the paper's), bidask, or auto for the one that the data supports"
-    )
+    group.add_argument("--model", help="book (the default), nsmm (the paper's) or bidask")
+    group.add_argument("--prices-only", action="store_true", default=None, help="hide sides and quotes")
     add_tape_arguments(group)
     group.add_argument(
         "--clustering",
@@ -77,7 +76,7 @@ def add_design_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--trades-per-day", type=int, metavar="TRADES", help="default: 1500")
     group.add_argument("--price", type=number, help="at the start (default: 45)")
     group.add_argument("--tick", type=number, help="default: 1/16")
-    group.add_argument("--model", help="nsmm (default) or bidask")
+    group.add_argument("--model", help="nsmm (default), bidask or book")
     group.add_argument("--mu", type=number, help="drift a year (default: 0)")
     group.add_argument("--sigma", type=number, help="volatility a year (default: 0.32)")
     group.add_argument("--rho", type=number, help="noise (default: 0.2)")

@@ -8,13 +8,15 @@ import pandas as pd
 from numpyro.distributions import Distribution
 
 from nsmm_jax.data import Market, Tape, prepare
+from nsmm_jax.fitting.book.result import BookFit
 from nsmm_jax.fitting.clustering import Method, from_frequencies, from_posterior
 from nsmm_jax.fitting.filters import find_posterior
 from nsmm_jax.fitting.limits import check_limits
-from nsmm_jax.fitting.result import Fit
+from nsmm_jax.fitting.result import BEYOND_PRICES, Fit
 from nsmm_jax.fitting.selection import select
 from nsmm_jax.models import model_for
 from nsmm_jax.models.base import BaseModel
+from nsmm_jax.models.book.model import Book
 from nsmm_jax.posterior.solve import TOLERANCE
 from nsmm_jax.posterior.space import Space
 from nsmm_jax.runtime.errors import InputError
@@ -31,6 +33,7 @@ class Settings:
     fixed: Mapping[str, float] = dataclasses.field(default_factory=dict)
     join_days: bool = False
     tolerance: float = TOLERANCE
+    prices_only: bool = False
 
     def __post_init__(self) -> None:
         tolerance, clustering = self.tolerance, self.clustering
@@ -60,12 +63,15 @@ def fit(
     market: str | Market | None = None,
     join_days: bool = False,
     tolerance: float = TOLERANCE,
+    prices_only: bool = False,
 ) -> Fit:
-    """The posterior of the value, its volatility and the trading noise, from trade prices alone.
+    """The value at each trade, its volatility and the cost of trading, from trade prices alone if need be.
 
     Args:
-        trades: `time` and `price`, and `size` if known. Rows are sorted stably, and none is dropped.
-        model: "nsmm" for the paper's model, "bidask", or "auto" for the one that the data supports.
+        trades: `time` and `price`, and any of `size`, `side`, `bid` and `ask`. Rows are sorted stably,
+            and none is dropped.
+        model: "book", "nsmm" for the paper's model, or "bidask". "auto" is "book", the nearest to real
+            quotes, unless `priors`, `fixed` or `clustering` name what only another model has.
         tick: The price grid; inferred unless given.
         hierarchy: Spacings in ticks of the round prices that attract trades, such as (16, 8, 4, 2).
         clustering: How to estimate α, β, ...: by "likelihood" with the other parameters, which is
@@ -75,19 +81,21 @@ def fit(
         market: Trading hours and the length of a year; inferred unless given.
         join_days: Lay the days end to end, instead of starting each from a flat prior on the value.
         tolerance: The numerical error to aim for, in posterior standard deviations.
+        prices_only: Hide `side`, `bid` and `ask`, which the book model otherwise uses.
     """
-    settings = Settings(hierarchy, clustering, priors or {}, fixed or {}, join_days, tolerance)
+    settings = Settings(hierarchy, clustering, priors or {}, fixed or {}, join_days, tolerance, prices_only)
     tape = prepare(trades, tick=tick, market=market, join_days=join_days)
 
-    def fit_model(tape: Tape, name: str | BaseModel, tolerance: float = tolerance) -> Fit:
-        return fit_tape(tape, name, dataclasses.replace(settings, tolerance=tolerance))
-
-    return select(tape, fit_model, settings.named()) if model == "auto" else fit_model(tape, model)
+    chosen, remarks = select(tape, settings.named()) if model == "auto" else (model, ())
+    fitted = fit_tape(tape, chosen, settings)
+    return dataclasses.replace(fitted, remarks=(*remarks, *fitted.remarks))
 
 
 @float64
 def fit_tape(tape: Tape, name: str | BaseModel, settings: Settings) -> Fit:
-    model = model_for(name, tape.tick, settings.hierarchy)
+    if settings.prices_only:
+        tape = dataclasses.replace(tape, frame=tape.frame.drop(columns=list(BEYOND_PRICES), errors="ignore"))
+    model = model_for(name, tape.tick, settings.hierarchy).for_tape(tape)
     fixed, method = dict(settings.fixed), settings.clustering
     if not isinstance(method, str):
         fixed, method = model.clustering_params(method) | fixed, "auto"
@@ -112,4 +120,5 @@ def fit_tape(tape: Tape, name: str | BaseModel, settings: Settings) -> Fit:
             "impossible. Free those parameters, or fix them at values that leave room for noise."
         )
     clustering = clustering or from_posterior(space, posterior)
-    return Fit(tape, space, clustering, posterior, settings.join_days, remarks, settings.tolerance)
+    result = BookFit if isinstance(model, Book) else Fit
+    return result(tape, space, clustering, posterior, settings.join_days, remarks, settings.tolerance)

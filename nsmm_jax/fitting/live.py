@@ -53,20 +53,11 @@ class LiveFilter:
     @float64
     def update(self, trades: pd.DataFrame) -> pd.DataFrame:
         """Take in new trades. A row for each: value, spread and parameters given the trades so far."""
-        last = self._tape.frame.iloc[-1:]
-        new = checked_frame(trades, "trades", ["price"])
-        new["time"] = exchange_time(new["time"], self._tape.market)
-        if new["time"].min() < last["time"].iloc[0]:
-            raise InputError(
-                f"A new trade at {new['time'].min()} comes before the last one seen, at "
-                f"{last['time'].iloc[0]}. Feed trades in time order."
-            )
-        joined = pd.concat([last[last.columns.intersection(new.columns)], new])
-        tape = prepare(joined, tick=self._tape.tick, market=self._tape.market, join_days=self._join_days)
+        tape = continued(self._tape, trades, self._join_days)
         covariates = self._space.model.covariates(tape, self._last)
         reading = self._advance(tape, {name: values[1:] for name, values in covariates.items()})
         totals = np.cumsum(np.concatenate([self._log_likelihood[None], reading.log_likelihood]), axis=0)[1:]
-        self._log_likelihood, self.trades_seen = totals[-1], self.trades_seen + len(new)
+        self._log_likelihood, self.trades_seen = totals[-1], self.trades_seen + len(totals)
 
         shift, variance = self._along_arms(totals.T)
         moments = np.moveaxis(mixable(reading), -1, 0)
@@ -130,6 +121,20 @@ class LiveFilter:
             for name, *pair in columns
             for label, column in zip((name, f"{name}_sd"), pair, strict=True)
         }
+
+
+def continued(tape: Tape, trades: pd.DataFrame, join_days: bool) -> Tape:
+    """The last trade of `tape`, and then the new `trades`."""
+    last = tape.frame.iloc[-1:]
+    new = checked_frame(trades, "trades", ["price"])
+    new["time"] = exchange_time(new["time"], tape.market)
+    if new["time"].min() < last["time"].iloc[0]:
+        raise InputError(
+            f"A new trade at {new['time'].min()} comes before the last one seen, at "
+            f"{last['time'].iloc[0]}. Feed trades in time order."
+        )
+    joined = pd.concat([last[last.columns.intersection(new.columns)], new])
+    return prepare(joined, tick=tape.tick, market=tape.market, join_days=join_days)
 
 
 def _differences(at_nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

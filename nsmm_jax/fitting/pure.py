@@ -17,6 +17,7 @@ from nsmm_jax.lattice import likelihood
 from nsmm_jax.lattice.laws import Lattice, anchors_needed
 from nsmm_jax.models import model_for
 from nsmm_jax.models.base import BaseModel, Params, Trades
+from nsmm_jax.models.book.forward import log_likelihood as book_log_likelihood
 from nsmm_jax.models.model import Model
 from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.precision import require_float64
@@ -35,7 +36,7 @@ class Arrays:
     """A tape as a JAX pytree: `trades` holds each covariate, with prices in ticks and gaps in years."""
 
     trades: Trades
-    model: Model
+    model: BaseModel
     tick: float
     anchors: int
     width: float  # the ticks that a window may need, as a power of two
@@ -56,13 +57,14 @@ def arrays(
     """`trades` for the pure functions. `tick`, `market` and `join_days` are as for `fit`."""
     tape = prepare(trades, **tape_options)
     chosen = model_for(model, tape.tick, hierarchy)
-    assert isinstance(chosen, Model)
+    chosen = chosen.for_tape(tape)
     covariates = chosen.covariates(tape)
     changes = np.abs(np.diff(covariates["price"], prepend=0.0)) * ~tape.opens
     width = 2 ** np.ceil(
         np.log2(max(WIDTH_IN_CHANGES * np.quantile(changes, 0.99), MOST_CELLS / USUAL_CELLS))
     )
-    return Arrays(covariates, chosen, tape.tick, anchors_needed(chosen, covariates["price"]), float(width))
+    anchors = anchors_needed(chosen, covariates["price"]) if isinstance(chosen, Model) else 0
+    return Arrays(covariates, chosen, tape.tick, anchors, float(width))
 
 
 def log_likelihood(params: Mapping[str, Any], tape: Arrays, cells_per_tick: float | None = None) -> Array:
@@ -73,6 +75,8 @@ def log_likelihood(params: Mapping[str, Any], tape: Arrays, cells_per_tick: floa
     by many ticks. Impossible parameters give −∞.
     """
     require_float64("log_likelihood")
+    if not isinstance(tape.model, Model):
+        return book_log_likelihood(_complete(params, tape), tape.trades)
     if cells_per_tick is None:
         cells_per_tick = MOST_CELLS / tape.width
     if cells_per_tick <= 0 or not math.log2(cells_per_tick).is_integer():

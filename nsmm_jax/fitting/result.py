@@ -13,7 +13,7 @@ from nsmm_jax.data import Tape
 from nsmm_jax.fitting.clustering import Clustering
 from nsmm_jax.fitting.live import LiveFilter
 from nsmm_jax.fitting.running import running_estimates
-from nsmm_jax.fitting.tables import SIZE_BUCKETS, fractions_table, spreads_table, summary_table
+from nsmm_jax.fitting.tables import SIZE_BUCKETS, answer_table, fractions_table, spreads_table, summary_table
 from nsmm_jax.fitting.values import Paths
 from nsmm_jax.intraday.methods import IntradayMethods
 from nsmm_jax.lattice.filter import named
@@ -24,6 +24,8 @@ from nsmm_jax.posterior.space import Space
 from nsmm_jax.runtime.display import Result
 from nsmm_jax.runtime.errors import InputError, require_count
 from nsmm_jax.runtime.precision import float64
+
+BEYOND_PRICES = ("side", "bid", "ask")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,7 +69,7 @@ class Fit(IntradayMethods, Result):
         return self.model.covariates(self.tape)
 
     def summary(self, level: float = 0.9) -> pd.DataFrame:
-        """A row for each estimate: its mean, sd, an error that allows for serial dependence, and quantiles.
+        """`spread`, `sigma`, then each parameter: its mean, sd, an error robust to dependence, and quantiles.
 
         `spread` is the mean over trades of E[2 |price − value|] given the trades up to each.
         `spread_plugin` is the paper's 2 |price − E[value]|, which is too low.
@@ -113,12 +115,12 @@ class Fit(IntradayMethods, Result):
         table.insert(0, "time", self.tape.frame["time"].array[table.index - 1])
         return table
 
-    def spreads(self, buckets: Sequence[float] = SIZE_BUCKETS) -> pd.DataFrame:
-        """Share-weighted spreads by trade size; `buckets` are the upper limits.
+    def spreads(self, buckets: Sequence[float] = SIZE_BUCKETS, level: float = 0.9) -> pd.DataFrame:
+        """Share-weighted spreads by trade size, with intervals; `buckets` are the upper limits.
 
         Trades without a size are left out. If none has one, the only row weighs all trades equally.
         """
-        return spreads_table(self._values, buckets)
+        return spreads_table(self._values, buckets, self._spread_doubt, level)
 
     @float64
     def fractions(self) -> pd.DataFrame:
@@ -151,13 +153,12 @@ class Fit(IntradayMethods, Result):
     def headline(self) -> str:
         first, last = (f"{time:%Y-%m-%d}" for time in self.tape.frame["time"].iloc[[0, -1]])
         days = f"on {first}" if first == last else f"from {first} to {last}"
-        return (
-            f"BaseModel {self.model.name} on {len(self.tape):,} trades {days}, with a tick of {self.tick:g}"
-        )
+        return f"Model {self.model.name} on {len(self.tape):,} trades {days}, with a tick of {self.tick:g}"
 
     def tables(self) -> dict[str, pd.DataFrame]:
         summary = self.summary()
-        return {"summary": summary.assign(unit=pd.Series(summary.attrs["units"]))}
+        answer = answer_table(summary, float(self.tape.price.mean()))
+        return {"answer": answer, "summary": summary.assign(unit=pd.Series(summary.attrs["units"]))}
 
     def facts(self) -> dict[str, Any]:
         return {
@@ -173,11 +174,20 @@ class Fit(IntradayMethods, Result):
         }
 
     def notes(self) -> list[str]:
+        units = "Rates are fractions (0.32 is 32%). Spreads are full, not half."
+        return [*self.remarks, *self.column_notes(), *self.tape.notes, units, *self.method_notes()]
+
+    def column_notes(self) -> list[str]:
+        """What became of the tape's sides and quotes."""
+        read = self.model.observes
+        unused = [name for name in BEYOND_PRICES if name in self.tape.frame and name not in read]
+        return [f"The {self.model.name} model does not use {', '.join(unused)}. The book model does."] * bool(
+            unused
+        )
+
+    def method_notes(self) -> list[str]:
         accuracy = self.posterior.accuracy
         notes = [
-            *self.remarks,
-            *self.tape.notes,
-            "Rates are fractions (0.32 is 32%). Spreads are full, not half. "
             "robust_sd allows for serial dependence.",
             f"Log evidence {self.log_evidence:,.1f}. Numerical error about {accuracy.error:.2g} posterior "
             f"sd, with cells of {accuracy.cell:g} ticks and {accuracy.nodes} parameter nodes.",

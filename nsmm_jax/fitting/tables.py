@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from nsmm_jax.fitting.clustering import Clustering, clustering_draws, clustering_measures
+from nsmm_jax.intraday.bands import lognormal_band, ratios
 from nsmm_jax.lattice.filter import Reading
 from nsmm_jax.models.clustering import Hierarchy
 from nsmm_jax.posterior.errors import batch_sd, parameter_influence, robust_reading_sds, spread_sd
@@ -19,12 +20,16 @@ from nsmm_jax.runtime.errors import InputError, require_level
 SIZE_BUCKETS = (100, 500, 1000, 5000, 10000)
 
 
+def interval_probabilities(level: float) -> tuple[float, float, float]:
+    require_level(level)
+    return (1 - level) / 2, 0.5, (1 + level) / 2
+
+
 def summary_table(
     space: Space, posterior: Posterior, clustering: Clustering, tick: float, level: float
 ) -> pd.DataFrame:
     """Each row's unit is in `attrs["units"]`."""
-    require_level(level)
-    model, probabilities = space.model, ((1 - level) / 2, 0.5, (1 + level) / 2)
+    model, probabilities = space.model, interval_probabilities(level)
     parameter_sds = batch_sd(parameter_influence(space, posterior), posterior.ends)
     rows, units = {}, {}
 
@@ -63,11 +68,24 @@ def summary_table(
         add_normal(name, "currency", *(per_trade * each for each in sums))
 
     labels = [f"{100 * probability:g}%" for probability in probabilities]
+    order = sorted(rows, key=lambda name: (name != "spread", name != "sigma"))
     table = pd.DataFrame(
-        np.array(list(rows.values()), float), list(rows), ["mean", "sd", "robust_sd", *labels]
+        np.array([rows[name] for name in order], float), order, ["mean", "sd", "robust_sd", *labels]
     )
     table.attrs["units"] = units
     return table
+
+
+def answer_table(summary: pd.DataFrame, mean_price: float) -> pd.DataFrame:
+    """The spread and σ, to the digits that are known and in everyday units."""
+    spread, sigma = (summary.loc[name, ["mean", "5%", "95%"]] for name in ("spread", "sigma"))
+    rows = {
+        "Effective spread": (spread, "what buying and at once selling costs, in the prices' currency"),
+        "In basis points": (1e4 * spread / mean_price, "the same, in hundredths of a percent of the price"),
+        "Volatility, %": (100 * sigma, "the sd of a year's change in the value, from trading hours alone"),
+    }
+    table = [[*(float(f"{x:.3g}") for x in figures), meaning] for figures, meaning in rows.values()]
+    return pd.DataFrame(table, list(rows), ["estimate", "5%", "95%", "meaning"])
 
 
 def fractions_table(
@@ -88,8 +106,13 @@ def fractions_table(
     return table
 
 
-def spreads_table(values: pd.DataFrame, buckets: Sequence[float]) -> pd.DataFrame:
-    """Share-weighted spreads for each range of sizes that has trades, and for all."""
+def spreads_table(
+    values: pd.DataFrame, buckets: Sequence[float], doubt: float = 0.0, level: float = 0.9
+) -> pd.DataFrame:
+    """Share-weighted spreads for each range of sizes that has trades, and for all.
+
+    Each interval allows for serial dependence, and for the relative error, `doubt`, that all rows share.
+    """
     edges = np.array([0, *buckets, np.inf], float)
     if np.any(~(np.diff(edges) > 0)):
         raise InputError(
@@ -102,19 +125,21 @@ def spreads_table(values: pd.DataFrame, buckets: Sequence[float]) -> pd.DataFram
     )
     size = size.to_numpy(float, na_value=np.nan)
     sized = np.isfinite(size) & (size > 0)
+
+    def rows(chosen: np.ndarray, weights: np.ndarray, group: np.ndarray) -> pd.DataFrame:
+        spread, error = ratios(values["spread"].to_numpy()[chosen] * weights, weights, group)
+        plugin = ratios(values["spread_plugin"].to_numpy()[chosen] * weights, weights, group)[0]
+        band = lognormal_band("", spread, np.hypot(error / np.maximum(spread, 1e-300), doubt), level)
+        counts = {"trades": np.bincount(group), "shares": np.bincount(group, weights)}
+        return pd.DataFrame({**counts, "spread": spread, **band, "spread_plugin": plugin})
+
     if not sized.any():
-        means = values[["spread", "spread_plugin"]].mean()
-        return pd.DataFrame({"trades": len(values), **means}, pd.Index(["all"], name="size"))
+        equal = rows(~sized, np.ones(len(size)), np.zeros(len(size), int)).drop(columns="shares")
+        return equal.set_axis(pd.Index(["all"], name="size"))
     labels = [
         f"{low:,g} < size ≤ {high:,g}" if high < np.inf else f"{low:,g} < size"
         for low, high in pairwise(edges)
     ]
-    size, bucket = size[sized], np.searchsorted(edges, size[sized]) - 1
-    costs = {name: values[name].to_numpy()[sized] * size for name in ("spread", "spread_plugin")}
-    columns = {"trades": None, "shares": size, **costs}
-    sums = pd.DataFrame(
-        {name: np.bincount(bucket, each, len(labels)) for name, each in columns.items()}, labels
-    )
-    sums = pd.concat([sums[sums["trades"] > 0], sums.sum().to_frame("all").T]).astype({"trades": int})
-    sums[list(costs)] = sums[list(costs)].div(sums["shares"], axis=0)
-    return sums.rename_axis("size")
+    used, bucket = np.unique(np.searchsorted(edges, size[sized]) - 1, return_inverse=True)
+    table = pd.concat([rows(sized, size[sized], group) for group in (bucket, 0 * bucket)])
+    return table.set_axis(pd.Index([*(labels[k] for k in used), "all"], name="size"))

@@ -6,13 +6,20 @@ import pandas as pd
 from nsmm_jax.data import Tape
 from nsmm_jax.measures.sampling import changes, column
 
-FARTHEST = 0.005  # of the midpoint: beyond this, and beyond a typical spread, the print or the quote is wrong
+FARTHEST = (
+    0.005  # of the midpoint: beyond this, and beyond two typical spreads, the print or the quote is wrong
+)
 
 
 def tick_signs(changes: np.ndarray) -> np.ndarray:
     """The sign of the day's latest price change, from changes that are NaN where it opens; 0 before any."""
     latest = np.maximum.accumulate(np.where(changes != 0, np.arange(len(changes)), 0))
     return np.nan_to_num(np.sign(changes[latest]))
+
+
+def near_quotes(price: np.ndarray, midpoint: np.ndarray, typical_spread: float | np.floating) -> np.ndarray:
+    """Whether each price is close enough to its midpoint for the distance to be a cost."""
+    return np.abs(price - midpoint) < np.maximum(FARTHEST * midpoint, 2 * typical_spread)
 
 
 def quotes(tape: Tape) -> tuple[np.ndarray, np.ndarray]:
@@ -22,7 +29,7 @@ def quotes(tape: Tape) -> tuple[np.ndarray, np.ndarray]:
     bid, ask = np.where(usable, [bid, ask], np.nan)
     midpoint, spread = (bid + ask) / 2, ask - bid
     typical = np.median(spread[usable]) if usable.any() else 0.0
-    near = np.abs(tape.price - midpoint) <= np.maximum(FARTHEST * midpoint, typical)
+    near = near_quotes(tape.price, midpoint, typical)
     return np.where(near, midpoint, np.nan), np.where(near, spread, np.nan)
 
 

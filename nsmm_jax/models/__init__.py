@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from nsmm_jax.models.base import BaseModel
 from nsmm_jax.models.bidask.model import BidAsk
+from nsmm_jax.models.book.model import Book
 from nsmm_jax.models.nsmm import NSMM
 from nsmm_jax.runtime.errors import InputError
 
-MODELS: dict[str, type[BaseModel]] = {model.name: model for model in (NSMM, BidAsk)}
+MODELS: dict[str, type[BaseModel]] = {model.name: model for model in (Book, NSMM, BidAsk)}
 
 
 def model_named(name: str) -> type[BaseModel]:

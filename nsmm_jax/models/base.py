@@ -50,6 +50,10 @@ class BaseModel(ABC):
     def for_tick(cls, tick: float, hierarchy: Sequence[int] | None = None) -> Self:
         return cls(Hierarchy.for_tick(tick) if hierarchy is None else Hierarchy(tuple(hierarchy)))
 
+    def for_tape(self, tape: Tape) -> Self:
+        """The model as it suits the columns that this tape has."""
+        return self
+
     @abstractmethod
     def parameters(self) -> dict[str, Parameter]:
         """The parameters of the posterior. `Params` also holds clustering weights and constants."""

@@ -1,5 +1,6 @@
 """Trades from a model, as a DataFrame."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 
@@ -11,6 +12,10 @@ from nsmm_jax.data import prepare
 from nsmm_jax.data.markets import US_STOCKS
 from nsmm_jax.models import model_for
 from nsmm_jax.models.base import BaseModel, Params, Trades
+from nsmm_jax.models.book.model import Book
+from nsmm_jax.models.book.parameters import OF_SIDES
+from nsmm_jax.models.book.simulation import draw, news_for
+from nsmm_jax.models.book.volatility import variation
 from nsmm_jax.runtime.errors import InputError, require_count, require_seed
 from nsmm_jax.runtime.precision import float64
 
@@ -37,12 +42,18 @@ def simulate(
     `params` are the model's: for the NSMM `mu` (0), `sigma` (0.32) and `rho` (0.2). `clustering` gives
     α, β, ..., by default (0.1, 0.08, 0.15, 0.3) as far as the hierarchy goes. The true parameters are
     in the result's `attrs["truth"]`.
+
+    The book model also gives `side`, `bid` and `ask`, and its value is their midpoint. Its true `sigma`
+    is the one that this midpoint realized; give one, and `news` is set to come near it.
     """
     require_design(seed, days, trades_per_day, price, tick)
     chosen = model_for(model, tick, hierarchy)
-    truth = true_params(chosen, clustering, params)
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame({"time": trade_times(rng, days, trades_per_day), "price": price})
+    frame["size"] = 100 * np.ceil(rng.lognormal(1.2, 1.3, len(frame))).astype(int)
+    if isinstance(chosen, Book):
+        return _with_book(frame, seed, tick, *book_truth(chosen, clustering, params))
+    truth = true_params(chosen, clustering, params)
     trades = clock_covariates(chosen, frame["time"])
     keys, value, parts = jax.random.split(jax.random.key(seed), days), price / tick, []
     for day, key in enumerate(keys):
@@ -57,9 +68,31 @@ def simulate(
             "The noise took a simulated price to zero. Raise the price, or lower the tick or the noise."
         )
     frame["price"] = np.round(prices * tick, 12)
-    frame["size"] = 100 * np.ceil(rng.lognormal(1.2, 1.3, len(frame))).astype(int)
     frame["value"] = values * tick
     frame.attrs["truth"] = truth
+    return frame
+
+
+def book_truth(model: Book, clustering: Sequence[float] | None, given: Params) -> tuple[Params, float | None]:
+    """The book model's parameters, and any `sigma` that is to set its `news`."""
+    sigma, others = given.get("sigma"), {name: value for name, value in given.items() if name != "sigma"}
+    if sigma is not None and not (isinstance(sigma, int | float | np.number) and 0 < sigma <= 10):
+        raise InputError(f"sigma must be a number from 0 to 10, not {sigma!r}. Give 0.32, not 32.")
+    stated = dataclasses.replace(model, sides=int(any(name in given for name in OF_SIDES)))
+    return true_params(stated, clustering, others), None if sigma is None else float(sigma)
+
+
+def _with_book(
+    frame: pd.DataFrame, seed: int, tick: float, truth: Params, sigma: float | None
+) -> pd.DataFrame:
+    start = frame["price"].iloc[0] / tick
+    trades = Book().covariates(prepare(frame.assign(price=1.0), tick=1.0, market=US_STOCKS))
+    if sigma is not None:
+        truth = truth | {"news": news_for(sigma, seed, truth, trades, start)}
+    drawn = draw(seed, truth, trades, start)
+    prices = {name: np.round(drawn[name] * tick, 12) for name in ("price", "bid", "ask", "value")}
+    frame = frame.assign(side=drawn["side"].astype(np.int8), **prices)
+    frame.attrs["truth"] = truth | {"sigma": float(variation(drawn["value"], trades).sigma()[-1])}
     return frame
 
 

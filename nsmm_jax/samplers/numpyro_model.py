@@ -16,7 +16,9 @@ from numpyro.distributions import Dirichlet, Distribution, constraints
 
 from nsmm_jax.fitting.pure import Arrays, log_likelihood
 from nsmm_jax.models.base import Params
+from nsmm_jax.models.model import Model
 from nsmm_jax.posterior.space import Space, support
+from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.precision import require_float64
 from nsmm_jax.samplers.path.model import Law, Prices, ValuePath
 
@@ -61,6 +63,8 @@ def observe_path(params: Params, tape: Arrays, days: int | None = None) -> None:
 
     Give the number of `days` that open in the tape if the tape itself is an argument of `jit`.
     """
+    if not isinstance(tape.model, Model):
+        raise InputError(f"The {tape.model.name} model has no continuous path. Use lattice_model.")
     law = Law.at(tape.model, tape.model.constants(tape.trades) | params, tape.trades)
     path = numpyro.sample(PATH, ValuePath(law))
     numpyro.deterministic("value", jnp.exp(path) * tape.tick)

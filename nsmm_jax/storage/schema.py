@@ -4,6 +4,8 @@ The names here are the format's, not the classes': when a class changes, change 
 reads them, and leave the names. A change of meaning needs a new version, and a reader for the old one.
 """
 
+import dataclasses
+import functools
 import json
 from typing import Any
 
@@ -11,10 +13,12 @@ import numpy as np
 import xarray as xr
 
 from nsmm_jax.data import Market, Tape
+from nsmm_jax.fitting.book.result import BookFit, Readout
 from nsmm_jax.fitting.clustering import Clustering
 from nsmm_jax.fitting.result import Fit
 from nsmm_jax.lattice.filter import Reading
 from nsmm_jax.models import model_named
+from nsmm_jax.models.book.model import Book
 from nsmm_jax.posterior.normal import Normal
 from nsmm_jax.posterior.posterior import Accuracy, Posterior
 from nsmm_jax.posterior.space import Space
@@ -24,6 +28,10 @@ from nsmm_jax.storage.trades import frame_variables, rebuild_frame
 
 MARKET = ("name", "zone", "opens_at", "closes_at", "days_per_year", "calendar", "lunch")
 ACCURACY = ("cell", "nodes", "lattice_error", "parameter_error", "window_loss", "lost_trades", "pareto_k")
+READOUT = (
+    *("filtered", "filtered_sd", "spread", "spread_plugin", "buy"),
+    *("smoothed", "smoothed_sd", "spread_smoothed"),
+)
 
 
 def to_dataset(fit: Fit) -> xr.Dataset:
@@ -70,6 +78,10 @@ def to_dataset(fit: Fit) -> xr.Dataset:
         "notes": {"fit": fit.remarks, "trades": tape.notes},
         "trade_layout": layout,
     }
+    if isinstance(fit, BookFit) and isinstance(fit.model, Book):
+        records["settings"]["sides"] = fit.model.sides
+        variables |= {f"value_{name}": ("trade", fit.readout.values[name].to_numpy()) for name in READOUT}
+        variables["unidentified"] = ((), np.array(fit.readout.unidentified))
     attributes = {
         "title": fit.headline(),
         "model": fit.model.name,
@@ -109,11 +121,19 @@ def _settings(fit: Fit) -> dict[str, Any]:
     }
 
 
+def _readout(file: xr.Dataset, tape: Tape) -> Readout:
+    trades = tape.frame[[name for name in ("time", "price", "size") if name in tape.frame]]
+    values = trades.assign(**{name: file[f"value_{name}"].values for name in READOUT})
+    return Readout(values, float(file["unidentified"]))
+
+
 def from_dataset(file: xr.Dataset) -> Fit:
     settings, accuracy, notes, layout = (
         json.loads(file.attrs[name]) for name in ("settings", "accuracy", "notes", "trade_layout")
     )
     model = model_named(file.attrs["model"]).for_tick(settings["tick"], settings["hierarchy"])
+    if isinstance(model, Book):
+        model = dataclasses.replace(model, sides=settings["sides"])
     space = Space(model, {n: build_prior(p) for n, p in settings["priors"].items()}, settings["fixed"])
     if list(space.names) != list(file["parameter"].values):
         raise ValueError(f"the {model.name} model has other parameters than {', '.join(settings['priors'])}")
@@ -154,7 +174,8 @@ def from_dataset(file: xr.Dataset) -> Fit:
         reading_slopes=saved["total_slope"],
         accuracy=Accuracy(**accuracy),
     )
-    return Fit(
+    result = functools.partial(BookFit, saved=_readout(file, tape)) if isinstance(model, Book) else Fit
+    return result(
         tape=tape,
         space=space,
         clustering=clustering,

@@ -7,8 +7,8 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from nsmm_jax.experiments.panel import workers as panel_workers
-from nsmm_jax.runtime.blas import one_blas_thread
 from nsmm_jax.experiments.panel.workers import run_jobs
+from nsmm_jax.runtime.blas import one_blas_thread
 
 SCRIPT = """
 import os, pathlib

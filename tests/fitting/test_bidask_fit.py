@@ -2,12 +2,12 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from nsmm_jax.posterior.problem import Problem
 from numpyro.distributions import LogNormal
 
 import nsmm_jax as nj
 from nsmm_jax.data import prepare
 from nsmm_jax.data.stretches import even_stretches, tape_rows
-from nsmm_jax.posterior.problem import Problem
 
 DESIGN = {"days": 2, "trades_per_day": 2500, "price": 20.0, "tick": 0.01}
 

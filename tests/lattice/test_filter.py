@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-import nsmm_jax as nj
 from nsmm_jax.lattice.course import Course
 from nsmm_jax.lattice.passes import Passes, Query, named
+
+import nsmm_jax as nj
 from tests import oracles
 
 TICK = 1 / 16

@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from nsmm_jax.posterior.cloud import sampled_posterior
+from nsmm_jax.posterior.problem import Problem
 from numpyro import distributions
 from scipy import stats
 from scipy.interpolate import CubicSpline
 
 import nsmm_jax as nj
 from nsmm_jax.lattice import subsample
-from nsmm_jax.posterior.cloud import sampled_posterior
 from nsmm_jax.posterior.errors import batch_sd
-from nsmm_jax.posterior.problem import Problem
 from nsmm_jax.runtime.precision import float64
 from tests import oracles
 

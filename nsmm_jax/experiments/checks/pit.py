@@ -12,9 +12,12 @@ import numpy as np
 import pandas as pd
 from jax import Array, lax
 
+from nsmm_jax.fitting.book.result import BookFit
 from nsmm_jax.fitting.result import Fit
 from nsmm_jax.lattice.value_filter import ValueFilter
 from nsmm_jax.models.base import Params, Trades
+from nsmm_jax.models.book.forecast import ranks as book_ranks
+from nsmm_jax.models.book.forward import READS
 from nsmm_jax.models.model import Model
 from nsmm_jax.runtime.threads import map_in_threads
 
@@ -26,6 +29,10 @@ BATCH = 256  # trades
 
 def transforms(fit: Fit, trades: Trades, seed: int) -> np.ndarray:
     """u for each of the `trades`; NaN where a day opens, since there is no forecast."""
+    if isinstance(fit, BookFit):
+        uniform = np.random.default_rng(seed).random(len(trades["opens"]))
+        found = np.clip(book_ranks(fit.centre, {name: trades[name] for name in READS}, uniform), 0.0, 1.0)
+        return np.where(trades["opens"], np.nan, np.asarray(found))
     assert isinstance(fit.model, Model)
     size, cell, params = (
         len(trades["price"]),

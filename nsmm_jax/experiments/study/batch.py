@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -14,11 +14,13 @@ from scipy.special import ndtr, ndtri
 from nsmm_jax.data import Tape, prepare
 from nsmm_jax.data.markets import US_STOCKS
 from nsmm_jax.experiments.study.design import Design
+from nsmm_jax.fitting.book.result import BookFit
 from nsmm_jax.fitting.clustering import clustering_draws, clustering_measures
 from nsmm_jax.fitting.fit import fit_tape
 from nsmm_jax.fitting.values import Paths
 from nsmm_jax.models.base import BaseModel, Params, Trades
-from nsmm_jax.models.simulation import trade_times
+from nsmm_jax.models.book.model import Book
+from nsmm_jax.models.simulation import simulate, trade_times
 from nsmm_jax.runtime.errors import InputError
 
 INTERVAL = (0.05, 0.95)
@@ -43,9 +45,24 @@ def run_batch(
     design: Design, replicates: Sequence[Replicate], width: int, tolerance: float, outcomes: list[Outcome]
 ) -> Iterator[None]:
     """Fill `outcomes`, with a pause after each."""
-    for replicate, (tape, value) in zip(replicates, simulate_batch(design, replicates, width), strict=True):
-        outcomes.append(_score(design, replicate.truth, tape, value, tolerance))
+    for truth, tape, value in _simulated(design, replicates, width):
+        outcomes.append(_score(design, truth, tape, value, tolerance))
         yield
+
+
+def _simulated(
+    design: Design, replicates: Sequence[Replicate], width: int
+) -> Iterator[tuple[dict[str, float], Tape, np.ndarray]]:
+    """The book model's midpoints are drawn outside JAX, one tape at a time. A fit sees no sides or quotes."""
+    if not isinstance(design.model, Book):
+        for replicate, made in zip(replicates, simulate_batch(design, replicates, width), strict=True):
+            yield replicate.truth, *made
+        return
+    for seed, truth in replicates:
+        arguments: dict[str, Any] = design.arguments | truth
+        frame = simulate(seed, **arguments)
+        tape = prepare(frame[["time", "price", "size"]], tick=design.arguments["tick"], market=US_STOCKS)
+        yield frame.attrs["truth"], tape, frame["value"].to_numpy()
 
 
 def simulate_batch(
@@ -110,14 +127,17 @@ def _score(
                 draws[name], truth = weights @ loading, truth | {name: loading @ true_weights}
     rows = {name: _from_draws(truth.get(name, np.nan), each) for name, each in draws.items()}
 
-    paths = Paths(tape, fit.covariates, fit.space, posterior, most_nodes=1)
-    law, filtered = paths.distributions(np.array([len(tape) - 1])), paths.table(paths.cell)["filtered"]
-    edges = law["value"].iloc[0] + (np.arange(len(law) + 1) - 0.5) * paths.cell * tape.tick
-    rows["value"] = _from_law(value[-1], edges, law["probability"].to_numpy())
+    if isinstance(fit, BookFit):
+        filtered, sd = fit.values()[["filtered", "filtered_sd"]].to_numpy().T
+        rows["sigma"] = _from_summary(truth.get("sigma", np.nan), summary.loc["sigma"])
+        rows["value"] = _from_normal(value[-1], filtered[-1], sd[-1])
+    else:
+        paths = Paths(tape, fit.covariates, fit.space, posterior, most_nodes=1)
+        law, filtered = paths.distributions(np.array([len(tape) - 1])), paths.table(paths.cell)["filtered"]
+        edges = law["value"].iloc[0] + (np.arange(len(law) + 1) - 0.5) * paths.cell * tape.tick
+        rows["value"] = _from_law(value[-1], edges, law["probability"].to_numpy())
     for name in ("spread", "spread_plugin"):
-        rows[name] = _from_normal(
-            2 * np.abs(tape.price - value).mean(), summary.at[name, "mean"], summary.at[name, "sd"]
-        )
+        rows[name] = _from_summary(2 * np.abs(tape.price - value).mean(), summary.loc[name])
     value_rmse, price_rmse = (
         float(np.sqrt(np.mean(np.square(each - value)))) for each in (filtered, tape.price)
     )
@@ -142,6 +162,11 @@ def _from_law(truth: float, edges: np.ndarray, mass: np.ndarray) -> list[float]:
     mean = float(mass @ centres)
     sd = np.sqrt(mass @ np.square(centres - mean))
     return [truth, mean, sd, *np.interp(INTERVAL, below, edges), np.interp(truth, edges, below)]
+
+
+def _from_summary(truth: float, row: pd.Series) -> list[float]:
+    """With the interval that the fit prints."""
+    return [truth, *row[["mean", "sd", "5%", "95%"]], _from_normal(truth, row["mean"], row["sd"])[-1]]
 
 
 def _from_normal(truth: float, mean: float, sd: float) -> list[float]:

@@ -15,7 +15,8 @@ from nsmm_jax.fitting.clustering import Method
 from nsmm_jax.fitting.fit import Settings
 from nsmm_jax.models import model_for
 from nsmm_jax.models.base import BaseModel
-from nsmm_jax.models.simulation import require_design, simulate, true_params
+from nsmm_jax.models.book.model import Book
+from nsmm_jax.models.simulation import book_truth, require_design, simulate, true_params
 from nsmm_jax.posterior.space import Space
 from nsmm_jax.runtime.errors import InputError, require_choice, require_count
 
@@ -53,9 +54,12 @@ class Design:
             model_for(name, arguments["tick"], arguments["hierarchy"])
             for name in (arguments["model"], fit_name or arguments["model"])
         )
-        design = cls(
-            arguments, model, true_params(model, weights, params), fit_model, treatment, priors, fixed
-        )
+        if isinstance(model, Book):
+            truth, sigma = book_truth(model, weights, params)
+            truth |= {} if sigma is None else {"sigma": sigma}
+        else:
+            truth = true_params(model, weights, params)
+        design = cls(arguments, model, truth, fit_model, treatment, priors, fixed)
         design._check()
         return design
 

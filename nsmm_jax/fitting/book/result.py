@@ -1,0 +1,122 @@
+"""What `fit` returns for the book model."""
+
+import functools
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from nsmm_jax.fitting.book.errors import Estimate, mean_of
+from nsmm_jax.fitting.book.live import LiveBook
+from nsmm_jax.fitting.result import Fit
+from nsmm_jax.fitting.tables import interval_probabilities
+from nsmm_jax.fitting.values import Paths
+from nsmm_jax.measures.quoted import stated_sides
+from nsmm_jax.models.book.model import WORTH, Book
+from nsmm_jax.models.book.reader import has_quotes, unidentified
+from nsmm_jax.models.book.volatility import Variation, variation, without_strays
+from nsmm_jax.runtime.precision import float64
+
+
+class Readout(NamedTuple):
+    """All that rests on the learnt numbers. A saved fit keeps it, as a later release may learn others."""
+
+    values: pd.DataFrame
+    unidentified: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BookFit(Fit):
+    """The value is the midpoint that each trade met. `spread` and `sigma` are read off its path."""
+
+    saved: Readout | None = None
+
+    @property
+    def centre(self) -> dict[str, float]:
+        """The parameters at the posterior's mode, where the trades are read."""
+        return {name: float(value) for name, value in self.space.params(self.posterior.normal.mean).items()}
+
+    @functools.cached_property
+    @float64
+    def readout(self) -> Readout:
+        if self.saved:
+            return self.saved
+        values = Paths(self.tape, self.covariates, self.space, self.posterior, most_nodes=1).table(0.0)
+        return Readout(values, unidentified(values["spread"].to_numpy() / self.tick, self.covariates))
+
+    def summary(self, level: float = 0.9) -> pd.DataFrame:
+        table = super().summary(level)
+        for name, estimate in self._estimates.items():
+            table.loc[name] = estimate.row(interval_probabilities(level))
+        table.attrs["units"]["sigma"] = "annual rate"
+        return table.loc[["spread", "sigma", *table.index.drop(["spread", "sigma"])]]
+
+    def running(self) -> pd.DataFrame:
+        """`spread` and `sigma` are those of the trades so far, as the whole tape's parameters read them."""
+        table = super().running()
+        seen, variation = table.index.to_numpy(), self._variation
+        years = np.cumsum(self.covariates["gap"])[seen - 1]
+        means = {
+            "sigma": np.interp(years, variation.years, variation.sigma()),
+            "spread": self._values["spread"].to_numpy().cumsum()[seen - 1] / seen,
+        }
+        for name, mean in means.items():
+            whole = self._estimates[name]
+            table.insert(
+                1, f"{name}_sd", mean * np.hypot(whole.chance * np.sqrt(seen[-1] / seen), whole.unidentified)
+            )
+            table.insert(1, name, mean)
+        return table
+
+    @float64
+    def live(self) -> LiveBook:  # type: ignore[override]
+        return LiveBook(self, self._estimates, self._variation.horizon)
+
+    @property
+    def _values(self) -> pd.DataFrame:
+        return self.readout.values
+
+    @functools.cached_property
+    def _variation(self) -> Variation:
+        midpoint = self._values["filtered"].to_numpy() / self.tick
+        return variation(without_strays(midpoint, self.tape.opens), self.covariates)
+
+    @functools.cached_property
+    def _estimates(self) -> dict[str, Estimate]:
+        values, doubt = self.readout
+        spreads = {name: mean_of(values[name].to_numpy(), doubt) for name in ("spread", "spread_plugin")}
+        return spreads | {"sigma": Estimate(self._variation.sigma()[-1], self._variation.relative_error())}
+
+    def column_notes(self) -> list[str]:
+        assert isinstance(self.model, Book)
+        quoted, stated, notes = has_quotes(self.covariates).mean(), np.mean(stated_sides(self.tape) != 0), []
+        if quoted:
+            rest = "" if quoted == 1 else " The rest are estimated."
+            notes.append(
+                f"Used the quotes of {_share(quoted)} trades: they measure the spread and value.{rest}"
+            )
+        if self.model.sides:
+            turned = ", reversed: its buys lower the price, as resting orders' sides do" * (
+                self.model.sides < 0
+            )
+            notes.append(f"Used the stated side of {_share(stated)} trades{turned}.")
+        elif stated:
+            notes.append("Did not use the side column: its buys and sales move the price alike.")
+        if quoted or self.model.sides:
+            return [*notes, "To do without sides and quotes, give prices_only=True or --prices-only."]
+        return [
+            *notes,
+            "The spread is estimated from the trades alone. Sides or quotes would narrow its interval.",
+        ]
+
+    def method_notes(self) -> list[str]:
+        tempered = f" The parameters' are those of a tape of {WORTH:,} trades." * (len(self.tape) > WORTH)
+        return [
+            "The spread's interval allows for serial dependence, and for the model's errors on quoted tapes "
+            f"that it had not seen.{tempered} Log evidence {self.log_evidence:,.1f}."
+        ]
+
+
+def _share(share: float) -> str:
+    return "all" if share == 1 else f"{min(max(share, 0.001), 0.999):.1%} of the"

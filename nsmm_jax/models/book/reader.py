@@ -1,0 +1,110 @@
+"""From trades to the midpoint and the spread at each: measured where there are quotes, else estimated."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nsmm_jax.measures.quoted import near_quotes
+from nsmm_jax.models.base import Params, Trades
+from nsmm_jax.models.book.clues import HABIT, Clues, clues
+from nsmm_jax.models.book.forward import NO_BELIEF
+from nsmm_jax.models.book.memory import Memory, recur
+from nsmm_jax.models.book.midpoint import inputs, learnt, offset
+from nsmm_jax.models.book.passes import filter_sides
+from nsmm_jax.models.book.volatility import without_strays
+
+BLOCK = 32_768  # trades read at once, which bounds the memory
+AHEAD = (2, 8)  # spans of the later trades that the smoother heeds
+
+
+class Estimates(NamedTuple):
+    """[trade], in ticks, given the trades up to each."""
+
+    midpoint: np.ndarray
+    variance: np.ndarray  # of the midpoint
+    spread: np.ndarray  # E[2 |price − midpoint|]
+    buy: np.ndarray  # the probability that the trade is a buy
+    log_likelihood: np.ndarray
+
+
+def has_quotes(trades: Trades) -> np.ndarray:
+    return np.isfinite(trades["bid"] + trades["ask"])
+
+
+class Reader:
+    """Takes a tape's covariates in order, in any number of calls."""
+
+    def __init__(self, params: Params) -> None:
+        self.params = params
+        self._belief, self._memory = NO_BELIEF, Memory()
+        self._usual_quoted: float | None = None
+
+    def read(self, trades: Trades) -> Estimates:
+        quoted = trades["ask"] - trades["bid"]
+        if self._usual_quoted is None and np.isfinite(quoted).any():
+            self._usual_quoted = float(np.nanmedian(quoted))
+        starts = range(0, len(quoted), BLOCK)
+        blocks = [
+            self._read({name: x[start : start + BLOCK] for name, x in trades.items()}) for start in starts
+        ]
+        return Estimates(*map(np.concatenate, zip(*blocks, strict=True)))
+
+    def clues(self, trades: Trades) -> tuple[Clues, np.ndarray]:
+        """Of the next block, with each trade's log-likelihood."""
+        sides, log_likelihood, _ = filter_sides(self.params, trades, self._belief)
+        self._belief, self._memory = sides[-1].sum(0), Memory(self._memory.ends)
+        return clues(trades, sides, self.params, self._memory), log_likelihood
+
+    def _read(self, trades: Trades) -> Estimates:
+        (found, log_likelihood), price = self.clues(trades), trades["price"]
+        law = offset(learnt(), inputs(found))
+        midpoint = (trades["bid"] + trades["ask"]) / 2
+        quoted, near = has_quotes(trades), near_quotes(price, midpoint, self._usual_quoted or 0.0)
+        cost = np.where(near, 2 * np.abs(price - midpoint), 0.0)
+        # A print far from its quotes is an error and no cost, so it counts as an ordinary trade.
+        usual_cost = self._memory.fading_mean(cost, near, HABIT, self._usual_quoted or 0.0)
+        above = np.where(near, price - midpoint, 0.0)
+        return Estimates(
+            midpoint=np.where(near, midpoint, price - np.minimum(law.mean * found.unit, price / 2)),
+            variance=np.where(near, 1 / 12, law.variance * found.unit**2),  # quotes are rounded to the tick
+            spread=np.where(near, cost, np.where(quoted, usual_cost, 2 * law.distance * found.unit)),
+            buy=np.select(
+                [trades["side"] != 0, np.abs(above) > 1e-4],
+                [trades["side"] > 0, above > 0],
+                law.sides[0] + law.sides[1] / 2,
+            ),
+            log_likelihood=log_likelihood,
+        )
+
+
+def hindsight_terms(estimates: Estimates, trades: Trades) -> np.ndarray:
+    """[term, trade]: what may correct a filtered midpoint once the later trades of its day are known."""
+    sd, midpoint = np.sqrt(estimates.variance), without_strays(estimates.midpoint, trades["opens"])
+    rises = np.append(np.diff(midpoint) * ~trades["opens"][1:], 0.0)[::-1]
+    goes_on = np.append(~trades["opens"][1:], False)[::-1]
+    ahead = [recur(goes_on * (1 - 1 / span), rises)[::-1] for span in AHEAD]
+    return sd * np.tanh(np.array([*ahead, trades["price"] - estimates.midpoint]) / (3 * sd))
+
+
+def smoothed(estimates: Estimates, trades: Trades) -> tuple[np.ndarray, np.ndarray]:
+    """The midpoint's mean and variance given the whole day, by a learnt regression on `hindsight_terms`."""
+    *slopes, kept = learnt()["hindsight"]
+    measured = has_quotes(trades)
+    correction = np.where(measured, 0.0, slopes @ hindsight_terms(estimates, trades))
+    midpoint = without_strays(estimates.midpoint, trades["opens"]) + correction
+    return midpoint, estimates.variance * np.where(measured, 1.0, kept)
+
+
+def doubt_terms(spread: np.ndarray, trades: Trades) -> np.ndarray:
+    """What the squared error of a tape's mean `spread` grows with.
+
+    A spread of one tick is plain to see. A wider one is not, least of all without sides or on a short tape.
+    """
+    wide, unstated = 1 - 1 / max(spread.mean(), 1), np.mean(trades["side"] == 0) ** 2
+    return np.array([1, wide**2, unstated * wide**2, 1 / (1 + np.count_nonzero(trades["change"]))])
+
+
+def unidentified(spread: np.ndarray, trades: Trades) -> float:
+    """The sd of the log of the mean spread that more trades would not remove, as held-out tapes show it."""
+    estimated = spread @ ~has_quotes(trades) / max(spread.sum(), 1e-300)
+    return float(estimated * np.sqrt(learnt()["doubt"] @ doubt_terms(spread, trades)))
