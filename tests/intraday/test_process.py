@@ -27,6 +27,7 @@ def test_the_posterior_is_the_dense_gaussian_process(lengths):
     np.testing.assert_allclose(posterior.mean(), covariance @ (weight * value), atol=1e-9)
     np.testing.assert_allclose(posterior.variance(), np.diag(covariance), atol=1e-9)
     np.testing.assert_allclose(posterior.variance(sums), np.diag(sums @ covariance @ sums.T), atol=1e-9)
+    np.testing.assert_allclose(posterior.covariance_with(value), covariance @ value, atol=1e-9)
     density = stats.multivariate_normal(cov=prior + np.diag(1 / weight)).logpdf(value)
     assert posterior.log_evidence == pytest.approx(density + np.log(2 * np.pi / weight).sum() / 2)
 

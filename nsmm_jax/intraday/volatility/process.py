@@ -102,6 +102,11 @@ class Posterior:
     def mean(self) -> np.ndarray:
         return self.readings.value - self._unexplained() @ np.append(-self.coefficients, 1.0)
 
+    def covariance_with(self, weights: np.ndarray) -> np.ndarray:
+        """Of each cell with this weighted sum of all of them. It is the mean under suitable readings."""
+        readings = self.readings._replace(value=weights / self.readings.weight)
+        return Posterior(self.cells, self.shapes, self.dynamics, readings).mean()
+
     def variance(self, weights: sparse.csr_array | None = None) -> np.ndarray:
         """Of each cell, or of weighted sums [sum, cell], each over a run of cells within one day."""
         weights = sparse.eye_array(len(self.cells), format="csr") if weights is None else weights

@@ -8,10 +8,11 @@ import pandas as pd
 from scipy import sparse
 
 from nsmm_jax.data import Tape
-from nsmm_jax.intraday.bands import lognormal_band, relative_sd
+from nsmm_jax.intraday.bands import lognormal_band
 from nsmm_jax.intraday.sessions import time_labels
 from nsmm_jax.intraday.volatility.causal import CausalFilter
 from nsmm_jax.intraday.volatility.path import estimate_path
+from nsmm_jax.intraday.volatility.scaling import scaling
 from nsmm_jax.runtime.errors import InputError
 
 LIVE_LEVEL = 0.9
@@ -23,16 +24,9 @@ class Volatility:
         self.tape, self.path = tape, estimate_path(tape)
         self.sessions, self.cells = self.path.sessions, self.path.cells
         self.likely = self.path.jumps[self.path.jumps["probability"] >= LIKELY]
-        covered = self.cells.covered
-        self.pace = self.path.exposure / self.cells.widths
+        self.scaling = scaling(self.path, tape.market, float(np.square(self.likely["size"]).sum()), summary)
+        self.pace = self.scaling.shape * self.path.exposure / self.cells.widths
         self.rates = self.pace * self.path.volatility.expected()
-        total = (self.rates * self.cells.widths)[covered].sum() + np.square(self.likely["size"]).sum()
-        # From a variance a second, as the path has it, to an annual variance on the fit's scale.
-        self.scale = summary.loc["sigma", "mean"] ** 2 * self.cells.widths[covered].sum() / total
-        # The band already holds the path's own doubt of its level. Add what the fit has beyond that.
-        variance, doubt = self._continuous(self._days)
-        own = np.sum(variance**2 * doubt) / variance.sum() ** 2
-        self.level_doubt = max(4 * relative_sd(summary, "sigma") ** 2 - own, 0.0)
 
     def intervals(self, seconds: float, causal: bool, level: float) -> pd.DataFrame:
         edges = self.sessions.divided(seconds)
@@ -42,7 +36,7 @@ class Volatility:
         else:
             parts = self._parts(self.cells.overlaps(edges[:-1], edges[1:]), interval)
             table = self._columns("sigma", "", *parts["sigma"], level)
-            table["continuous"] = np.sqrt(self.scale * parts["continuous"][0])
+            table["continuous"] = np.sqrt(self.scaling.annual * parts["continuous"][0])
         trades = np.bincount(interval, minlength=len(edges) - 1)
         return pd.DataFrame(table | {"trades": trades}, self.sessions.times(edges[:-1]))
 
@@ -53,7 +47,7 @@ class Volatility:
             table |= self._columns(name, f"{name}_", *part, level)
         table["jumps"] = np.bincount(self.tape.day[self.likely["row"]], minlength=len(self.sessions.dates))
         alone = self._days @ (self.pace * self.path.volatility.expected_alone()) / self._days.sum(axis=1)
-        table["sigma_alone"] = np.sqrt(self.scale * (alone + parts["jump"][0]))
+        table["sigma_alone"] = np.sqrt(self.scaling.annual * (alone + parts["jump"][0]))
         dates = self.sessions.dates.astype("datetime64[D]").astype("datetime64[ns]")
         return pd.DataFrame(table, pd.DatetimeIndex(dates, name="date"))
 
@@ -87,7 +81,9 @@ class Volatility:
 
         def update(tape: Tape) -> dict[str, np.ndarray]:
             rate, doubt = causal.at_new_trades(tape)
-            return self._columns("volatility", "volatility_", rate, doubt, LIVE_LEVEL)
+            return self._columns(
+                "volatility", "volatility_", self.scaling.mean_shape * rate, doubt, LIVE_LEVEL
+            )
 
         return update
 
@@ -98,9 +94,9 @@ class Volatility:
         self, name: str, prefix: str, rate: np.ndarray, doubt: np.ndarray, level: float
     ) -> dict[str, np.ndarray]:
         """σ and its band, from the mean of a variance a second and the variance of its log."""
-        sigma = np.sqrt(self.scale * rate)
+        sigma = np.sqrt(self.scaling.annual * rate)
         band = lognormal_band(
-            prefix, sigma * np.exp(-doubt / 4), np.sqrt(doubt + self.level_doubt) / 2, level
+            prefix, sigma * np.exp(-doubt / 4), np.sqrt(doubt + self.scaling.doubt) / 2, level
         )
         return {name: sigma, **band}
 
@@ -144,4 +140,4 @@ class Volatility:
         rate, doubt = causal.variance(spots.at(latest), waited, since_open)
         starts = np.searchsorted(pieces, edges[:-1])
         rate, doubt = (np.add.reduceat(each * widths, starts) / np.diff(edges) for each in (rate, doubt))
-        return rate, doubt
+        return self.scaling.mean_shape * rate, doubt
