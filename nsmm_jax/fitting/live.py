@@ -11,6 +11,7 @@ from nsmm_jax.data.frames import checked_frame
 from nsmm_jax.data.markets import exchange_time
 from nsmm_jax.fitting.filters import filter_for
 from nsmm_jax.fitting.values import mixable, value_table
+from nsmm_jax.intraday.volatility.tables import LiveVolatility
 from nsmm_jax.lattice.filter import Reading, named
 from nsmm_jax.models.base import Trades
 from nsmm_jax.posterior.normal import weighted_normal
@@ -32,8 +33,15 @@ class LiveFilter:
     """
 
     def __init__(
-        self, tape: Tape, trades: Trades, space: Space, posterior: Posterior, join_days: bool
+        self,
+        tape: Tape,
+        trades: Trades,
+        space: Space,
+        posterior: Posterior,
+        join_days: bool,
+        volatility: LiveVolatility,
     ) -> None:
+        self._volatility = volatility
         self._space, self._posterior, self._join_days = space, posterior, join_days
         draws = space.straightened(space.points(posterior.draws))[0]
         normal = weighted_normal(draws, np.full(len(draws), 1 / len(draws)))
@@ -52,7 +60,7 @@ class LiveFilter:
 
     @float64
     def update(self, trades: pd.DataFrame) -> pd.DataFrame:
-        """Take in new trades. A row for each: value, spread and parameters given the trades so far."""
+        """Take in new trades. A row for each: value, spread, volatility and parameters, as known by then."""
         tape = continued(self._tape, trades, self._join_days)
         covariates = self._space.model.covariates(tape, self._last)
         reading = self._advance(tape, {name: values[1:] for name, values in covariates.items()})
@@ -65,7 +73,9 @@ class LiveFilter:
         # Read each trade at the parameters of its moment, but no further out than the star can tell.
         near = np.clip(shift, -3, 3)[:, None]
         expected = moments[0] + np.sum(slope * near - bend * (near**2 + variance[:, None]) / 2, axis=0)
-        return value_table(tape, slice(1, None), expected).assign(**self._estimates(shift, variance))
+        return value_table(tape, slice(1, None), expected).assign(
+            **self._volatility(tape), **self._estimates(shift, variance)
+        )
 
     def summary(self) -> pd.DataFrame:
         """Each free parameter's mean and sd, given every trade so far."""

@@ -13,10 +13,11 @@ from nsmm_jax.data import Tape
 from nsmm_jax.fitting.clustering import Clustering
 from nsmm_jax.fitting.live import LiveFilter
 from nsmm_jax.fitting.running import running_estimates
-from nsmm_jax.fitting.tables import SIZE_BUCKETS, answer_table, fractions_table, spreads_table, summary_table
+from nsmm_jax.fitting.tables import answer_table, fractions_table, spreads_table, summary_table
 from nsmm_jax.fitting.values import Paths
 from nsmm_jax.intraday.methods import IntradayMethods
 from nsmm_jax.lattice.filter import named
+from nsmm_jax.measures.sizes import SIZE_BUCKETS
 from nsmm_jax.models.base import BaseModel, Trades
 from nsmm_jax.posterior.posterior import Posterior
 from nsmm_jax.posterior.solve import TOLERANCE
@@ -132,7 +133,9 @@ class Fit(IntradayMethods, Result):
     @float64
     def live(self) -> LiveFilter:
         """A filter that goes on from the last trade."""
-        return LiveFilter(self.tape, self.covariates, self.space, self.posterior, self.join_days)
+        return LiveFilter(
+            self.tape, self.covariates, self.space, self.posterior, self.join_days, self.live_volatility()
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one NetCDF file, trades included, that `load` opens in this release and every later one."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -11,13 +10,12 @@ from scipy.special import ndtri
 from nsmm_jax.fitting.clustering import Clustering, clustering_draws, clustering_measures
 from nsmm_jax.intraday.bands import lognormal_band, ratios
 from nsmm_jax.lattice.filter import Reading
+from nsmm_jax.measures.sizes import size_ranges, sizes
 from nsmm_jax.models.clustering import Hierarchy
 from nsmm_jax.posterior.errors import batch_sd, parameter_influence, robust_reading_sds, spread_sd
 from nsmm_jax.posterior.posterior import Posterior
 from nsmm_jax.posterior.space import Space
-from nsmm_jax.runtime.errors import InputError, require_level
-
-SIZE_BUCKETS = (100, 500, 1000, 5000, 10000)
+from nsmm_jax.runtime.errors import require_level
 
 
 def interval_probabilities(level: float) -> tuple[float, float, float]:
@@ -113,18 +111,9 @@ def spreads_table(
 
     Each interval allows for serial dependence, and for the relative error, `doubt`, that all rows share.
     """
-    edges = np.array([0, *buckets, np.inf], float)
-    if np.any(~(np.diff(edges) > 0)):
-        raise InputError(
-            f"The buckets must be positive sizes in rising order, such as (100, 500), not {buckets}."
-        )
-    size = (
-        pd.to_numeric(values["size"], errors="coerce")
-        if "size" in values
-        else pd.Series(np.nan, values.index)
-    )
-    size = size.to_numpy(float, na_value=np.nan)
-    sized = np.isfinite(size) & (size > 0)
+    size = sizes(values)
+    sized = ~np.isnan(size)
+    labels, bucket = size_ranges(size[sized], buckets)
 
     def rows(chosen: np.ndarray, weights: np.ndarray, group: np.ndarray) -> pd.DataFrame:
         spread, error = ratios(values["spread"].to_numpy()[chosen] * weights, weights, group)
@@ -136,10 +125,5 @@ def spreads_table(
     if not sized.any():
         equal = rows(~sized, np.ones(len(size)), np.zeros(len(size), int)).drop(columns="shares")
         return equal.set_axis(pd.Index(["all"], name="size"))
-    labels = [
-        f"{low:,g} < size ≤ {high:,g}" if high < np.inf else f"{low:,g} < size"
-        for low, high in pairwise(edges)
-    ]
-    used, bucket = np.unique(np.searchsorted(edges, size[sized]) - 1, return_inverse=True)
     table = pd.concat([rows(sized, size[sized], group) for group in (bucket, 0 * bucket)])
-    return table.set_axis(pd.Index([*(labels[k] for k in used), "all"], name="size"))
+    return table.set_axis(pd.Index([*labels, "all"], name="size"))

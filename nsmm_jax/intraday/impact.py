@@ -8,7 +8,6 @@ price change, as if that were their side, is not.
 
 from collections.abc import Sequence
 from datetime import timedelta
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -17,8 +16,8 @@ from scipy.special import erf
 from nsmm_jax.data import Tape
 from nsmm_jax.intraday.bands import normal_ends, ratios
 from nsmm_jax.intraday.sessions import interval_seconds
-from nsmm_jax.measures.sampling import sizes
-from nsmm_jax.runtime.errors import InputError, require_count
+from nsmm_jax.measures.sizes import size_ranges, sizes
+from nsmm_jax.runtime.errors import require_count
 
 Horizon = int | str | timedelta
 
@@ -36,8 +35,10 @@ def impact_table(
     side, later = _expected_sides(tape, values), _later(tape, horizon)
     side = side * (later > np.arange(len(tape)))
     kept, charged = 2 * side * (tape.price - value[later]), side**2 * spread
-    labels, rows, group = _by_size(sizes(tape), buckets)
-    counts = np.bincount(group)
+    sized = np.flatnonzero(~np.isnan(size := sizes(tape.frame)))
+    labels, place = size_ranges(size[sized], buckets)
+    # Each trade counts in group 0, and again in that of its size.
+    rows, group = np.append(np.arange(len(tape)), sized), np.append(np.zeros(len(tape), int), place + 1)
     mean, mean_se = ratios(spread[rows], np.ones(len(rows)), group)
     share, share_se = ratios(kept[rows], charged[rows], group)
 
@@ -51,10 +52,10 @@ def impact_table(
         "transitory": (share * mean, np.hypot(share_se * mean, share * mean_se)),
         "permanent_share": (1 - share, np.hypot(share_se, share * spread_doubt)),
     }
-    table = {"trades": counts}
+    table = {"trades": np.bincount(group)}
     for name, (middle, se) in parts.items():
         table |= {name: middle} | {f"{name}_{end}": middle + z * se for end, z in normal_ends(level).items()}
-    return pd.DataFrame(table, pd.Index(labels[: len(counts)], name="size"))[counts > 0]
+    return pd.DataFrame(table, pd.Index(["all", *labels], name="size"))
 
 
 def _expected_sides(tape: Tape, values: pd.DataFrame) -> np.ndarray:
@@ -78,18 +79,3 @@ def _later(tape: Tape, horizon: Horizon) -> np.ndarray:
         rows = rows + horizon
     last = np.append(np.flatnonzero(tape.opens)[1:], len(tape)) - 1
     return np.minimum(rows, last[np.cumsum(tape.opens) - 1])
-
-
-def _by_size(size: np.ndarray, buckets: Sequence[float]) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """The groups' labels, and each member's row and group. Group 0 holds every trade."""
-    edges = np.array([0, *buckets, np.inf], float)
-    if not np.all(np.diff(edges) > 0):
-        raise InputError(
-            f"The buckets must be positive sizes in rising order, such as (100, 500), not {buckets}."
-        )
-    labels = [
-        f"{low:,g} < size" + (f" ≤ {high:,g}" if high < np.inf else "") for low, high in pairwise(edges)
-    ]
-    sized = np.flatnonzero(~np.isnan(size))
-    group = np.append(np.zeros(len(size), int), np.searchsorted(edges, size[sized]))
-    return ["all", *labels], np.append(np.arange(len(size)), sized), group

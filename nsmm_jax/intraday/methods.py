@@ -11,10 +11,10 @@ from nsmm_jax.data import Tape
 from nsmm_jax.intraday.bands import mean_spreads, relative_sd
 from nsmm_jax.intraday.impact import Horizon, impact_table
 from nsmm_jax.intraday.sessions import interval_seconds
-from nsmm_jax.intraday.volatility.tables import LIKELY, Volatility
+from nsmm_jax.intraday.volatility.tables import LIKELY, LiveVolatility, Volatility
+from nsmm_jax.measures.sizes import SIZE_BUCKETS
 from nsmm_jax.runtime.errors import InputError
 
-SIZE_BUCKETS = (100, 500, 1000, 5000, 10000)
 HORIZON = 20
 HORIZONS = (1, 2, 5, 10, 20, 50)
 
@@ -87,6 +87,10 @@ class IntradayMethods(ABC):
         table = pd.concat(tables, names=["after"]).swaplevel().filter(regex=r"^permanent(_[\d.]+%)?$") / 2
         table.columns = ["response", *table.columns[1:].str.removeprefix("permanent_")]
         return table.loc[list(tables[after[0]].index)]
+
+    def live_volatility(self) -> LiveVolatility:
+        """For a live filter. It adds no columns where no time passes between the fitted trades."""
+        return self._volatility.live() if self.tape.seconds.any() else lambda tape: {}
 
     @functools.cached_property
     def _volatility(self) -> Volatility:

@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 
 import pandas as pd
 
-from nsmm_jax.intraday.methods import SIZE_BUCKETS, IntradayMethods
+from nsmm_jax.intraday.methods import IntradayMethods
+from nsmm_jax.measures.sizes import SIZE_BUCKETS
 
 NAMES = ("impact", "jumps", "days", "time_of_day")
 TITLES = {"impact": "price_impact", "days": "by_day", "time_of_day": "by_time_of_day"}  # `days` is a count

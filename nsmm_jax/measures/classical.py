@@ -12,7 +12,8 @@ from nsmm_jax.measures.errors import Figures, errors_of_means, with_errors
 from nsmm_jax.measures.gibbs import hasbrouck
 from nsmm_jax.measures.local_level import local_level
 from nsmm_jax.measures.quoted import quoted_costs, quotes, sides
-from nsmm_jax.measures.sampling import Day, annual, bars, changes, days, sizes
+from nsmm_jax.measures.sampling import Day, annual, bars, changes, days
+from nsmm_jax.measures.sizes import sizes
 
 BAR_SECONDS = 60.0
 SPARSE_SECONDS = 300.0
@@ -82,7 +83,7 @@ def _volatility(tape: Tape, by_day: list[Day], variance: Callable[..., float], *
 def _order_flow(tape: Tape) -> pd.DataFrame:
     change, side = changes(tape, tape.price), sides(tape)
     rows = {
-        "glosten_harris": order_flow.glosten_harris(change, side, sizes(tape)),
+        "glosten_harris": order_flow.glosten_harris(change, side, sizes(tape.frame)),
         "madhavan_richardson_roomans": order_flow.madhavan_richardson_roomans(change, side),
         "hasbrouck_var": order_flow.hasbrouck_var(change, side),
     }

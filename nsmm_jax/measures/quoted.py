@@ -24,7 +24,7 @@ def near_quotes(price: np.ndarray, midpoint: np.ndarray, typical_spread: float |
 
 def quotes(tape: Tape) -> tuple[np.ndarray, np.ndarray]:
     """The midpoint and spread that each trade met; NaN where the quote is missing or far from the price."""
-    bid, ask = column(tape, "bid"), column(tape, "ask")
+    bid, ask = column(tape.frame, "bid"), column(tape.frame, "ask")
     usable = (bid > 0) & (ask > 0) & np.isfinite(bid) & np.isfinite(ask)
     bid, ask = np.where(usable, [bid, ask], np.nan)
     midpoint, spread = (bid + ask) / 2, ask - bid
@@ -41,7 +41,7 @@ def lee_ready(tape: Tape, midpoint: np.ndarray) -> np.ndarray:
 
 def stated_sides(tape: Tape) -> np.ndarray:
     """+1 for a buy, −1 for a sell and 0 where the tape does not say."""
-    return np.sign(np.nan_to_num(column(tape, "side")))
+    return np.sign(np.nan_to_num(column(tape.frame, "side")))
 
 
 def sides(tape: Tape) -> np.ndarray:

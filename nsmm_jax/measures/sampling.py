@@ -55,14 +55,8 @@ def annual(variance: float, seconds: float, tape: Tape) -> float:
     return float(np.sqrt(max(variance, 0.0) / seconds * tape.market.year_seconds)) if seconds > 0 else np.nan
 
 
-def column(tape: Tape, name: str) -> np.ndarray:
-    """As floats; NaN where the tape lacks it, or has text, as one saved by an early release may."""
-    if name not in tape.frame:
-        return np.full(len(tape), np.nan)
-    return pd.to_numeric(tape.frame[name], errors="coerce").to_numpy(float, na_value=np.nan)
-
-
-def sizes(tape: Tape) -> np.ndarray:
-    """Each trade's size; NaN where it has none."""
-    size = column(tape, "size")
-    return np.where(np.isfinite(size) & (size > 0), size, np.nan)
+def column(trades: pd.DataFrame, name: str) -> np.ndarray:
+    """As floats; NaN where the table lacks it, or has text, as one saved by an early release may."""
+    if name not in trades:
+        return np.full(len(trades), np.nan)
+    return pd.to_numeric(trades[name], errors="coerce").to_numpy(float, na_value=np.nan)

@@ -10,9 +10,9 @@ from matplotlib.ticker import NullLocator
 from nsmm_jax.data import Tape
 from nsmm_jax.experiments.checks.predictive import check_model
 from nsmm_jax.fitting.result import Fit
-from nsmm_jax.fitting.tables import SIZE_BUCKETS
 from nsmm_jax.measures.quoted import quotes
 from nsmm_jax.measures.sampling import annual, at_times, days
+from nsmm_jax.measures.sizes import SIZE_BUCKETS
 from nsmm_jax.report.style import BLUE, GREEN, GREY, ORANGE, canvas, legend, percent
 from nsmm_jax.runtime.errors import InputError
 

@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from nsmm_jax.fitting.result import Fit
-from nsmm_jax.intraday.methods import HORIZONS, SIZE_BUCKETS
+from nsmm_jax.intraday.methods import HORIZONS
 from nsmm_jax.intraday.sessions import Sessions, interval_seconds, time_labels
+from nsmm_jax.measures.sizes import SIZE_BUCKETS
 from nsmm_jax.report.style import BAND, BLUE, GREY, ORANGE, canvas, legend, name_axis
 from nsmm_jax.runtime.errors import require_count
 

@@ -105,13 +105,23 @@ def test_quotes_sharpen_the_path_even_if_some_are_missing(market, known):
     assert errors[1] < 0.8 * errors[0]
 
 
+def test_sides_are_read_either_way_round_and_ignored_if_meaningless(market, known):
+    trades, _ = market(8, days=1, trades=1000)
+    side, coin = np.random.default_rng(0).choice([-1, 1], (2, len(trades)))
+    trades["price"] = (trades["price"] + 0.05 * side).round(2)
+    paths = [known(trades.assign(side=each)).volatility()["sigma"] for each in (side, -side, coin)]
+    assert paths[0].equals(paths[1])
+    assert paths[2].equals(known(trades).volatility()["sigma"])
+    assert not paths[0].equals(paths[2])
+
+
 def test_live_volatility_is_the_same_however_the_trades_are_split(market, known):
     trades, truth = market(5, trades=1000)
     trades = trades.loc[trades.index.repeat(3)].reset_index(drop=True)
     fit, whole = known(trades[:2500], rms(truth[:325])), prepare(trades)
     results = []
     for cuts in ([2500, 6000], [2500, 2501, 2502, 2503, 2800, 3100, 3101, 6000]):
-        update = fit._volatility.live()
+        update = fit.live_volatility()
         parts = [update(tape_rows(whole, np.arange(a - 1, b))) for a, b in itertools.pairwise(cuts)]
         results.append(pd.concat(map(pd.DataFrame, parts), ignore_index=True))
     pd.testing.assert_frame_equal(*results, rtol=1e-4)

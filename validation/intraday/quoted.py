@@ -13,7 +13,8 @@ from nsmm_jax.intraday.methods import HORIZON
 from nsmm_jax.intraday.sessions import Sessions
 from nsmm_jax.measures import order_flow, realized
 from nsmm_jax.measures.quoted import quotes, sides
-from nsmm_jax.measures.sampling import Day, changes, sizes
+from nsmm_jax.measures.sampling import Day, changes
+from nsmm_jax.measures.sizes import sizes
 
 FEWEST_TRADES = 15  # in an interval that is judged
 
@@ -50,12 +51,12 @@ def permanent_errors(fit, quoted):
     """As shares of the effective spread. The quotes' figure is twice the midpoint's move over the horizon."""
     middle, side, tape = quotes(quoted)[0], sides(quoted), fit.tape
     last = np.searchsorted(quoted.day, quoted.day, side="right") - 1
-    later = middle[np.minimum(np.arange(len(last)) + HORIZON + 1, last)]
+    later = middle[np.minimum(np.arange(len(last)) + HORIZON, last)]
     truth, spread = np.nanmean(2 * side * (later - middle)), np.nanmean(2 * np.abs(quoted.price - middle))
     change, guess, ours = changes(tape, tape.price), sides(tape), fit.impact().loc["all"]
     estimates = {
         "ours": ours["permanent"],
-        "glosten_harris": order_flow.glosten_harris(change, guess, sizes(tape)).permanent,
+        "glosten_harris": order_flow.glosten_harris(change, guess, sizes(tape.frame)).permanent,
         "mrr": order_flow.madhavan_richardson_roomans(change, guess).permanent,
         "var": order_flow.hasbrouck_var(change, guess).permanent,
     }

@@ -45,9 +45,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Result:
     from nsmm_jax.cli.printout import Printout
     from nsmm_jax.fitting.fit import fit
-    from nsmm_jax.fitting.tables import SIZE_BUCKETS
     from nsmm_jax.intraday.printed import intraday_tables
     from nsmm_jax.intraday.sessions import interval_seconds
+    from nsmm_jax.measures.sizes import SIZE_BUCKETS
 
     interval_seconds(args.every, "--every")
     trades = read(args, "trades")

@@ -23,7 +23,7 @@ from nsmm_jax.experiments.panel.job import FIT_DEFAULTS, Job, Row, job_key
 from nsmm_jax.experiments.panel.periods import Periods, trading_dates
 from nsmm_jax.experiments.panel.workers import ATTEMPTS, run_jobs
 from nsmm_jax.fitting.result import Fit
-from nsmm_jax.fitting.tables import SIZE_BUCKETS
+from nsmm_jax.measures.sizes import SIZE_BUCKETS
 from nsmm_jax.runtime.errors import InputError, require_count
 from nsmm_jax.runtime.progress import progress_bar
 from nsmm_jax.storage.files import PathLike, require_writable_folder, write_whole

@@ -40,17 +40,17 @@ class LiveBook:
         totals = {"spread": fitted["spread"].mean, "sigma": fitted["sigma"].mean ** 2}
         self._fitted = {name: (fitted[name], count) for name, count in counts.items()}
         self._sums = {name: np.array([totals[name] * count, count]) for name, count in counts.items()}
-        self.trades_seen = len(fit.tape)
+        self._volatility, self.trades_seen = fit.live_volatility(), len(fit.tape)
 
     @float64
     def update(self, trades: pd.DataFrame) -> pd.DataFrame:
-        """Take in new trades. A row for each: its value and spread, and `mean_spread` and `sigma` so far."""
+        """Take in new trades. A row for each: value, spread, volatility; `mean_spread` and `sigma` so far."""
         tape = continued(self._tape, trades, self._join_days)
         new = {name: column[1:] for name, column in columns(tape, self._sides).items()}
         self._tape, self._memory = tape, Memory(self._memory.ends)
         new |= history(new, self._memory)
         self._state, readings = self._filter.advance(self._params, 0.0, new, self._state)
-        table = value_table(tape, slice(1, None), mixable(named(readings)))
+        table = value_table(tape, slice(1, None), mixable(named(readings))).assign(**self._volatility(tape))
         variance = self._variation.add(new["price"] + named(readings).offset, new)
         added = {"spread": [table["spread"], np.ones(len(table))], "sigma": [variance, new["gap"]]}
         self.trades_seen += len(table)

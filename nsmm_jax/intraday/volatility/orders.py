@@ -13,9 +13,10 @@ import numpy as np
 from nsmm_jax.data import Market, Tape
 from nsmm_jax.intraday.sessions import seconds_since_open
 from nsmm_jax.measures.quoted import quotes, stated_sides
+from nsmm_jax.measures.sampling import changes
 
 WINDOW = 8  # mean gaps, over which trades are counted
-CHANCE = 3.0  # standard errors: a smaller excess of clustering may be chance
+CHANCE = 3.0  # standard errors: any less clustering, or agreement of sides with prices, may be chance
 LONGEST_PAUSE = 6.0  # mean gaps
 TRUST = 0.98  # in a stated side
 
@@ -25,13 +26,19 @@ class Sampling(NamedTuple):
 
     market: Market  # whose open starts the clock
     pause: float  # seconds, in each of which one trade is read
+    buys: float  # what the tape's side is for a buy; 0 to ignore sides
     off_midpoint: float | None  # a price's mean square distance from it, in ticks; None to ignore quotes
 
     @classmethod
     def of(cls, tape: Tape, market: Market) -> "Sampling":
         distance = (tape.price - quotes(tape)[0]) / tape.tick
         is_quoted = np.isnan(distance).mean() < 0.5
-        return cls(market, _cluster_seconds(tape), float(np.nanmean(distance**2)) if is_quoted else None)
+        return cls(
+            market,
+            _cluster_seconds(tape),
+            _sign_of_buys(tape),
+            float(np.nanmean(distance**2)) if is_quoted else None,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +59,7 @@ class Orders:
         is_first = np.diff(since_open // sampling.pause, prepend=np.nan) != 0 if sampling.pause else True
         rows = np.flatnonzero(tape.opens | is_first)
         if sampling.off_midpoint is None:
-            side, unquoted = stated_sides(tape), none
+            side, unquoted = sampling.buys * stated_sides(tape), none
         else:
             missing = np.isnan(midpoint := quotes(tape)[0])
             level, side, unquoted = np.where(missing, level, midpoint), none, missing * sampling.off_midpoint
@@ -69,6 +76,12 @@ class Orders:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+
+def _sign_of_buys(tape: Tape) -> float:
+    """Some files give the resting order's side, and some a column that has nothing to do with the price."""
+    agree = np.nan_to_num(np.sign(changes(tape, tape.price) * changes(tape, stated_sides(tape))))
+    return float(np.sign(agree.sum())) if agree.sum() ** 2 > CHANCE**2 * np.abs(agree).sum() else 0.0
 
 
 def _cluster_seconds(tape: Tape) -> float:

@@ -18,6 +18,9 @@ from nsmm_jax.runtime.errors import InputError
 LIVE_LEVEL = 0.9
 LIKELY = 0.5  # a jump with this probability counts in the tables of variance
 
+# From a tape of the last trade seen and some new ones, to the columns of σ and its band at the new ones.
+LiveVolatility = Callable[[Tape], dict[str, np.ndarray]]
+
 
 class Volatility:
     def __init__(self, tape: Tape, summary: pd.DataFrame) -> None:
@@ -74,8 +77,7 @@ class Volatility:
             **{name: jumps[name].to_numpy() for name in ("size", "sd", "probability")}
         )
 
-    def live(self) -> Callable[[Tape], dict[str, np.ndarray]]:
-        """A function of the last trade seen and some new ones, which gives σ and its band at the new ones."""
+    def live(self) -> LiveVolatility:
         causal = CausalFilter(self.path)
         causal.advance(self.tape)
 
