@@ -19,6 +19,10 @@ from nsmm_jax.intraday.sessions import interval_seconds
 from nsmm_jax.measures.sizes import size_ranges, sizes
 from nsmm_jax.runtime.errors import require_count
 
+# The sd of the permanent share when nothing is known of the sides, from errors in the model's probabilities.
+# It is about what real tapes show, when their quotes are hidden.
+UNKNOWN_SIDES = 0.2
+
 Horizon = int | str | timedelta
 
 
@@ -33,6 +37,7 @@ def impact_table(
     """A row for all trades and for each range of sizes. `spread_doubt` is the spread's relative sd."""
     spread, value = values["spread"].to_numpy(), values["filtered"].to_numpy()
     side, later = _expected_sides(tape, values), _later(tape, horizon)
+    misjudged = UNKNOWN_SIDES * (1 - np.mean(side**2))
     side = side * (later > np.arange(len(tape)))
     kept, charged = 2 * side * (tape.price - value[later]), side**2 * spread
     sized = np.flatnonzero(~np.isnan(size := sizes(tape.frame)))
@@ -41,6 +46,7 @@ def impact_table(
     rows, group = np.append(np.arange(len(tape)), sized), np.append(np.zeros(len(tape), int), place + 1)
     mean, mean_se = ratios(spread[rows], np.ones(len(rows)), group)
     share, share_se = ratios(kept[rows], charged[rows], group)
+    share_se = np.hypot(share_se, misjudged)
 
     # The transitory part is measured from prices, so an error in the spread falls on the permanent part.
     parts = {
