@@ -35,7 +35,7 @@ class Sampling(NamedTuple):
         is_quoted = np.isnan(distance).mean() < 0.5
         return cls(
             market,
-            _cluster_seconds(tape),
+            cluster_seconds(tape),
             _sign_of_buys(tape),
             float(np.nanmean(distance**2)) if is_quoted else None,
         )
@@ -84,7 +84,7 @@ def _sign_of_buys(tape: Tape) -> float:
     return float(np.sign(agree.sum())) if agree.sum() ** 2 > CHANCE**2 * np.abs(agree).sum() else 0.0
 
 
-def _cluster_seconds(tape: Tape) -> float:
+def cluster_seconds(tape: Tape) -> float:
     """Zero for Poisson arrivals, and more as they cluster.
 
     A count's variance over its mean is the size of a cluster. Differences of successive counts leave
