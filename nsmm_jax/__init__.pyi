@@ -21,7 +21,9 @@ from .fitting.pure import arrays as arrays
 from .fitting.pure import log_likelihood as log_likelihood
 from .fitting.pure import sample as sample
 from .fitting.result import Fit as Fit
+from .models.model import Model as Model
 from .models.simulation import simulate as simulate
+from .models.stated.rounded import Rounded as Rounded
 from .report import plots as plots
 from .report.page import write_report as write_report
 from .report.panel_tables import PanelTables as PanelTables

@@ -88,8 +88,10 @@ def log_likelihood(params: Mapping[str, Any], tape: Arrays, cells_per_tick: floa
 def sample(key: Array, params: Mapping[str, Any], tape: Arrays) -> tuple[Arrays, Array]:
     """New prices at the times of `tape`, starting from its first price, and the true values."""
     require_float64("sample")
-    value, price = tape.model.sample(key, _complete(params, tape), tape.trades, tape.trades["price"][0])
-    return dataclasses.replace(tape, trades=tape.model.with_prices(tape.trades, price)), value * tape.tick
+    drawn = tape.model.sample_columns(key, _complete(params, tape), tape.trades, tape.trades["price"][0])
+    others = {name: drawn[name] for name in tape.model.observes if name in drawn}
+    trades = tape.model.with_prices(tape.trades | others, drawn["price"])
+    return dataclasses.replace(tape, trades=trades), drawn["value"] * tape.tick
 
 
 def _complete(params: Mapping[str, Any], tape: Arrays) -> Params:

@@ -19,6 +19,7 @@ from nsmm_jax.intraday.methods import IntradayMethods
 from nsmm_jax.lattice.filter import named
 from nsmm_jax.measures.sizes import SIZE_BUCKETS
 from nsmm_jax.models.base import BaseModel, Trades
+from nsmm_jax.models.simulation import replicate
 from nsmm_jax.posterior.posterior import Posterior
 from nsmm_jax.posterior.solve import TOLERANCE
 from nsmm_jax.posterior.space import Space
@@ -136,6 +137,13 @@ class Fit(IntradayMethods, Result):
         return LiveFilter(
             self.tape, self.covariates, self.space, self.posterior, self.join_days, self.live_volatility()
         )
+
+    def simulate(self, seed: int = 0) -> pd.DataFrame:
+        """A replicate of the tape at `params`: its own times, sizes and labels, new prices, their `value`.
+
+        Each day starts from its first price, but for the book model, which runs on from the tape's.
+        """
+        return replicate(self.model, self.params, self.tape, self.covariates, seed)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one NetCDF file, trades included, that `load` opens in this release and every later one."""

@@ -48,7 +48,7 @@ class BaseModel(ABC):
 
     @classmethod
     def for_tick(cls, tick: float, hierarchy: Sequence[int] | None = None) -> Self:
-        return cls(Hierarchy.for_tick(tick) if hierarchy is None else Hierarchy(tuple(hierarchy)))
+        return cls(hierarchy=Hierarchy.for_tick(tick) if hierarchy is None else Hierarchy(tuple(hierarchy)))
 
     def for_tape(self, tape: Tape) -> Self:
         """The model as it suits the columns that this tape has."""
@@ -65,6 +65,10 @@ class BaseModel(ABC):
     @abstractmethod
     def sample(self, key: Array, params: Params, trades: Trades, start: Array) -> tuple[Array, Array]:
         """Values and prices for the gaps of `trades`, from the value `start`, for scalar `params`."""
+
+    def sample_columns(self, key: Array, params: Params, trades: Trades, start: Array) -> Trades:
+        """The same as `value` and `price`, with every other column that the model observes."""
+        return dict(zip(("value", "price"), self.sample(key, params, trades, start), strict=True))
 
     def covariates(self, tape: Tape, first: Trades | None = None) -> Trades:
         """All that the model reads of a tape. A row depends on no later trade.
@@ -95,6 +99,10 @@ class BaseModel(ABC):
     @property
     def parameter_names(self) -> tuple[str, ...]:
         return *self.parameters(), *self.clustering_names
+
+    @property
+    def constant_names(self) -> tuple[str, ...]:
+        return tuple(self.constants(blank_trades()))
 
     @property
     def clustering_names(self) -> tuple[str, ...]:
@@ -129,6 +137,12 @@ class BaseModel(ABC):
                 )
         if (total := sum(values.get(name, 0.0) for name in self.clustering_names)) > 1 + 1e-9:
             raise InputError(f"The clustering probabilities sum to {total:g}. Keep their sum to at most 1.")
+
+
+def blank_trades(*columns: str) -> Trades:
+    """Covariates of the right types, with these further columns, for when their values do not matter."""
+    names = "price", "grid_price", "gap", "time_of_day", *columns
+    return {name: np.ones(3) for name in names} | {"opens": np.zeros(3, bool)}
 
 
 def nearest_tick(price: np.ndarray, time_of_day: np.ndarray) -> np.ndarray:

@@ -4,23 +4,22 @@ The value X is a geometric Brownian motion. A trade's price is Y = b(R[X] + V): 
 nearest tick, V is doubly geometric noise and b is clustering.
 """
 
-import functools
 from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from numpyro.distributions import Uniform
+from numpyro.distributions import Distribution, Uniform
 
 from nsmm_jax.models import noise
-from nsmm_jax.models.base import Parameter, Params, Trades
+from nsmm_jax.models.base import NO_CLASSES, Parameter, Params, Trades
+from nsmm_jax.models.clustering import Hierarchy
 from nsmm_jax.models.model import Model
-from nsmm_jax.models.value import Move, geometric_brownian
+from nsmm_jax.models.stated.laws import ROUNDING_VARIANCE
+from nsmm_jax.models.stated.rounded import TINY, Rounded
 from nsmm_jax.runtime.native import exp_of_negative, look_up, stored
 
-ROUNDING_VARIANCE = 1 / 12
-LIKELY_SIGMA = 0.8  # a search that starts higher can end with the value chasing the noise
 LEAST_RHO = 1e-150  # in the noise's tail, so that its logarithm is finite
 TOO_WILD = (
     "These prices would need a volatility of over 2,000% a year. Check that they are one symbol's, and "
@@ -34,41 +33,32 @@ TOO_FINE = (
 
 @dataclass(frozen=True)
 class NSMM(Model):
-    """Parameters μ, σ and ρ, beside the hierarchy's clustering weights."""
+    """Parameters μ, σ and ρ, beside the hierarchy's clustering weights.
+
+    `priors` and `price` are the whole model. The methods after them make it several times faster.
+    """
+
+    hierarchy: Hierarchy = NO_CLASSES
 
     name = "nsmm"
     clustered = True
 
-    @staticmethod
-    @functools.cache
-    def parameters() -> dict[str, Parameter]:
-        return {
-            "mu": Parameter("a year", -1000.0, 1000.0, Uniform(-20.0, 20.0, validate_args=False), 0.0),
-            "sigma": Parameter(
-                "a year", 0.0, 20.0, Uniform(0.001, 20.0, validate_args=False), 0.32, TOO_WILD
-            ),
-            "rho": Parameter(
-                "probability", 0.0, 0.999, Uniform(0.0, 0.999, validate_args=False), 0.2, TOO_FINE
-            ),
-        }
+    priors = {
+        "mu": Parameter("a year", -1000.0, 1000.0, Uniform(-20.0, 20.0, validate_args=False), 0.0),
+        "sigma": Parameter("a year", 0.0, 20.0, Uniform(0.001, 20.0, validate_args=False), 0.32, TOO_WILD),
+        "rho": Parameter("probability", 0.0, 0.999, Uniform(0.0, 0.999, validate_args=False), 0.2, TOO_FINE),
+    }
+
+    def price(self, params: Params, trade: Trades, value: Array) -> "Printed":
+        return Printed(jnp.floor(value + 0.5), params["rho"], self.clustering(params), self.hierarchy)
 
     def start(self, trades: Trades) -> dict[str, float]:
-        price, within = trades["grid_price"], ~trades["opens"]
-        change = np.diff(price, prepend=price[0]) * within
-        # Noise cancels in the sum of many changes, and shows in the reversal of single ones.
-        blocks = np.arange(0, len(price), max(len(price) // 200, min(len(price) // 4, 30), 1))
-        moved = np.square(np.add.reduceat(change / price, blocks)).sum() + price[0] ** -2 / 4
-        sigma = np.sqrt(moved / max(trades["gap"].sum(), 1e-12))
+        """Noise shows in the reversal of single price changes."""
+        price = trades["grid_price"]
+        change = np.diff(price, prepend=price[0]) * ~trades["opens"]
         product = change[1:] * change[:-1]
         size = max(-np.sum(np.sign(product) * np.abs(product) ** 0.5), 0) / len(price)
-        return {
-            "mu": 0.0,
-            "sigma": float(min(sigma, LIKELY_SIGMA)),
-            "rho": float(max(size / (1 + size), 0.05)),
-        }
-
-    def move(self, params: Params, trade: Trades, value: Array) -> Move:
-        return geometric_brownian(params["mu"], params["sigma"], trade["gap"])
+        return super().start(trades) | {"rho": float(max(size / (1 + size), 0.05))}
 
     def noise_variance(self, params: Params, trade: Trades) -> Array:
         return params["noise_variance"]
@@ -129,8 +119,29 @@ class NSMM(Model):
         shift = jnp.trunc(beyond / period) * period
         return trade | {"grid_price": price - shift}, params["log_rho"] * jnp.abs(shift)
 
-    def sample(self, key: Array, params: Params, trades: Trades, start: Array) -> tuple[Array, Array]:
-        value_key, noise_key, clustering_key = jax.random.split(key, 3)
-        value = start * jnp.exp(jnp.cumsum(self.move(params, trades, start).sample(value_key)))
-        noisy = jnp.floor(value + 0.5) + noise.sample(noise_key, params["rho"], value.shape)
-        return value, self.hierarchy.sample(clustering_key, self.clustering(params), noisy)
+    def sample_trades(
+        self, key: Array, params: Params, trades: Trades, value: Array, regime: Array
+    ) -> Trades:
+        return {"price": self.price(params, trades, value).sample(key)}
+
+
+class Printed(Distribution):
+    """A `rounded` value, after noise and clustering."""
+
+    support = Rounded.support
+    pytree_data_fields, pytree_aux_fields = ("rounded", "rho", "weights"), ("hierarchy",)
+
+    def __init__(self, rounded: Array, rho: Array, weights: Array, hierarchy: Hierarchy) -> None:
+        self.rounded, self.rho, self.weights, self.hierarchy = rounded, rho, weights, hierarchy
+        super().__init__(jnp.shape(rounded), validate_args=False)
+
+    def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
+        _, noise_key, clustering_key = jax.random.split(key, 3)
+        noisy = self.rounded + noise.sample(noise_key, self.rho, self.shape(sample_shape))
+        return self.hierarchy.sample(clustering_key, self.weights, noisy)
+
+    def log_prob(self, value: Array, intermediates: list | None = None) -> Array:
+        hierarchy, price = self.hierarchy, jnp.asarray(value, int)
+        size = jnp.abs((price - self.rounded)[..., None] - hierarchy.offsets)
+        noisy = (1 - self.rho) * jnp.where(size == 0, 1.0, (self.rho + LEAST_RHO) ** size / 2)
+        return jnp.log(jnp.sum(noisy * hierarchy.arrivals(self.weights)[price % hierarchy.period], -1) + TINY)

@@ -7,6 +7,7 @@ import numpy as np
 from numpyro.distributions import Beta, Distribution
 
 from nsmm_jax.models.base import BaseModel, Parameter, Params, Trades
+from nsmm_jax.models.stated.priors import support
 from nsmm_jax.posterior.priors import LogPrior
 from nsmm_jax.posterior.ranges import FARTHEST, Ranges
 from nsmm_jax.runtime.errors import InputError
@@ -108,11 +109,6 @@ class Space:
 @functools.cache
 def _share(classes_left: int) -> Parameter:
     return Parameter("probability", 0.0, 1.0, Beta(1.0, float(classes_left), validate_args=False), 0.05)
-
-
-def support(prior: Distribution) -> tuple[float, float]:
-    limits = prior.support
-    return float(getattr(limits, "lower_bound", -np.inf)), float(getattr(limits, "upper_bound", np.inf))
 
 
 def _check_prior(name: str, prior: Distribution, free: tuple[str, ...]) -> None:

@@ -17,7 +17,8 @@ from numpyro.distributions import Dirichlet, Distribution, constraints
 from nsmm_jax.fitting.pure import Arrays, log_likelihood
 from nsmm_jax.models.base import Params
 from nsmm_jax.models.model import Model
-from nsmm_jax.posterior.space import Space, support
+from nsmm_jax.models.stated.priors import support
+from nsmm_jax.posterior.space import Space
 from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.precision import require_float64
 from nsmm_jax.samplers.path.model import Law, Prices, ValuePath

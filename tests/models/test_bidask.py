@@ -46,7 +46,7 @@ def covariates(time, ticks):
 
 
 def tabulated(trades):
-    return MODEL.tabulate({name: np.full(1, x) for name, x in (PARAMS | MODEL.constants(trades)).items()})
+    return MODEL.tabulate({name: np.float64(x) for name, x in (PARAMS | MODEL.constants(trades)).items()})
 
 
 @jax.jit
@@ -55,7 +55,7 @@ def probabilities(params, trade, prices, value, cell=0.0):
 
     def one(price):
         seen = MODEL.annotate(params, trade | {"price": price, "grid_price": price})
-        return MODEL.observation(params, seen, value[None], cell)[:, :, 0, 0]
+        return MODEL.observation(params, seen, value[None, None], cell)[:, :, 0, 0]
 
     return jax.vmap(one)(prices)
 
@@ -139,7 +139,9 @@ def test_simulated_prices_follow_the_law():
 def test_sigma_is_the_whole_volatility_on_any_clock(power, opening):
     trades = covariates(bursty_times(), np.full(6000, 5000.0))
     params = MODEL.tabulate(PARAMS | MODEL.constants(trades) | {"clock_power": power, "opening": opening})
-    assert MODEL.move(params, trades).variance.sum() == pytest.approx(0.09 * trades["gap"].sum(), rel=1e-3)
+    assert MODEL.move(params, trades, 5000.0).variance.sum() == pytest.approx(
+        0.09 * trades["gap"].sum(), rel=1e-3
+    )
 
 
 @given(st.lists(st.tuples(st.integers(97, 103), st.booleans(), st.integers(0, 5)), min_size=20, max_size=20))

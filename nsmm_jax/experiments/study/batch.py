@@ -20,8 +20,7 @@ from nsmm_jax.fitting.fit import fit_tape
 from nsmm_jax.fitting.values import Paths
 from nsmm_jax.models.base import BaseModel, Params, Trades
 from nsmm_jax.models.book.model import Book
-from nsmm_jax.models.simulation import simulate, trade_times
-from nsmm_jax.runtime.errors import InputError
+from nsmm_jax.models.simulation import blank_covariates, blank_tape, simulate, with_drawn
 
 INTERVAL = (0.05, 0.95)
 CONVERGED = 0.5  # a numerical error, in posterior sd, below which a fit counts as converged
@@ -69,36 +68,28 @@ def simulate_batch(
     design: Design, replicates: Sequence[Replicate], width: int
 ) -> list[tuple[Tape, np.ndarray]]:
     """The tapes that `simulate` gives for these seeds, and their true values."""
-    tick = design.arguments["tick"]
-    days, a_day = design.arguments["days"], design.arguments["trades_per_day"]
-    tapes = [
-        prepare(
-            pd.DataFrame({"time": trade_times(np.random.default_rng(seed), days, a_day), "price": 1.0}),
-            tick=1.0,
-            market=US_STOCKS,
-        )
-        for seed, _ in replicates
-    ]
+    days, a_day, price, tick, columns = (
+        design.arguments[name] for name in ("days", "trades_per_day", "price", "tick", "columns")
+    )
+    tapes = [blank_tape(design.model, seed, days, a_day, price, tick, columns) for seed, _ in replicates]
     inputs = [
-        (*replicate, design.model.covariates(tape)) for replicate, tape in zip(replicates, tapes, strict=True)
+        (*replicate, blank_covariates(design.model, tape))
+        for replicate, tape in zip(replicates, tapes, strict=True)
     ]
     seeds, truth, trades = jax.tree.map(
         lambda *each: np.array(each), *inputs, *inputs[:1] * (width - len(inputs))
     )
-    start, parts = np.full(width, design.arguments["price"] / tick), []
+    start, parts = np.full(width, price / tick), []
     for day, keys in enumerate(_day_keys(seeds, days)):
         rows = {name: column[:, day * a_day : (day + 1) * a_day] for name, column in trades.items()}
-        parts.append(np.asarray(_sample(design.model, keys, truth, rows, start)))
-        start = parts[-1][0, :, -1]
-    values, prices = np.concatenate(parts, axis=2)
-    if not np.all(prices > 0):
-        raise InputError(
-            "A simulated price fell to zero. Raise the price, or lower the tick, the noise or sigma."
-        )
-    return [
-        (dataclasses.replace(tape, frame=tape.frame.assign(price=price), price=price, tick=tick), value)
-        for tape, price, value in zip(tapes, np.round(prices * tick, 12), values * tick, strict=False)
-    ]
+        parts.append(jax.device_get(_sample(design.model, keys, truth, rows, start)))
+        start = parts[-1]["value"][:, -1]
+    drawn, made = jax.tree.map(lambda *each: np.concatenate(each, axis=1), *parts), []
+    for number, tape in enumerate(tapes):
+        frame = with_drawn(tape.frame, {name: column[number] for name, column in drawn.items()}, tick)
+        value = frame.pop("value").to_numpy()
+        made.append((dataclasses.replace(tape, frame=frame, price=frame["price"].to_numpy()), value))
+    return made
 
 
 @functools.partial(jax.jit, static_argnums=1)
@@ -107,10 +98,8 @@ def _day_keys(seeds: Array, days: int) -> list[Array]:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _sample(
-    model: BaseModel, keys: Array, params: Params, trades: Trades, start: Array
-) -> tuple[Array, Array]:
-    return jax.vmap(model.sample)(keys, params, trades, start)
+def _sample(model: BaseModel, keys: Array, params: Params, trades: Trades, start: Array) -> Trades:
+    return jax.vmap(model.sample_columns)(keys, params, trades, start)
 
 
 def _score(

@@ -15,7 +15,6 @@ Two restrictions identify the spread: no new order trades inside the quotes, and
 after a pause. Without them the likelihood rises, but X follows one side of the market, not its middle.
 """
 
-import functools
 from dataclasses import dataclass
 
 import jax
@@ -27,13 +26,14 @@ from jax.scipy.special import logit
 from numpyro.distributions import Beta, LogNormal, Normal
 
 from nsmm_jax.data import Tape
-from nsmm_jax.models.base import Parameter, Params, Trades
+from nsmm_jax.models.base import NO_CLASSES, Parameter, Params, Trades
 from nsmm_jax.models.bidask import clock, laws
 from nsmm_jax.models.bidask.history import History, blank_history, histories, traced_histories
 from nsmm_jax.models.bidask.sampler import sample_prices
+from nsmm_jax.models.clustering import Hierarchy
 from nsmm_jax.models.model import Model
 from nsmm_jax.models.nsmm import NSMM
-from nsmm_jax.models.value import Move, geometric_brownian
+from nsmm_jax.models.value import Move, geometric_brownian, rough_sigma
 from nsmm_jax.runtime.native import stored
 
 SAME = np.eye(2)[..., None, None]  # [old regime, new regime, 1, 1]
@@ -44,39 +44,43 @@ REMOTE = 15.0  # typical price changes
 JUMP_DENSITY = 5e-5  # per unit of log price: one trade in a million jumps, by up to 1%
 
 
+def _share(a: float, b: float, example: float, unit: str = "probability") -> Parameter:
+    return Parameter(unit, 0.0, 1.0, Beta(a, b, validate_args=False), example)
+
+
+def _positive(unit: str, median: float, log_sd: float, low: float = 0.0) -> Parameter:
+    return Parameter(unit, low, 1e6, LogNormal(np.log(median), log_sd, validate_args=False), median)
+
+
 @dataclass(frozen=True)
 class BidAsk(Model):
-    """Regime 0 is a buy and regime 1 a sell."""
+    """Regime 0 is a buy and regime 1 a sell.
+
+    A price's law depends on the side before it as well as its own, so `observation` states both at once.
+    """
+
+    hierarchy: Hierarchy = NO_CLASSES
 
     name = "bidask"
     regimes = 2
     widest_cell = 2.0**20
     heavy_tailed = True
 
-    @staticmethod
-    @functools.cache
-    def parameters() -> dict[str, Parameter]:
-        def share(a: float, b: float, example: float, unit: str = "probability") -> Parameter:
-            return Parameter(unit, 0.0, 1.0, Beta(a, b, validate_args=False), example)
-
-        def positive(unit: str, median: float, log_sd: float, low: float = 0.0) -> Parameter:
-            return Parameter(unit, low, 1e6, LogNormal(np.log(median), log_sd, validate_args=False), median)
-
-        return {
-            "sigma": NSMM.parameters()["sigma"],
-            "clock_power": share(1.5, 2.0, 0.35, "power"),
-            "opening": positive("multiple", 10.0, 1.5),
-            "markup": positive("ticks", 0.8, 0.8, low=1e-9),
-            "continuation": share(2.0, 3.0, 0.25),
-            "burst_decay": positive("power", 0.4, 0.6),
-            "bounce": positive("odds ratio", 3.0, 1.0, low=1e-9),
-            "persistence": positive("power", 0.25, 1.0),
-            "walk": share(1.0, 4.0, 0.15),
-            "walk_growth": Parameter("power", -2.0, 2.0, Normal(0.1, 0.25, validate_args=False), 0.1),
-            "walk_ticks": positive("ticks", 0.5, 1.5, low=1e-9),
-            "round_share": share(1.0, 15.0, 0.04),
-            "bad_prints": share(1.0, 300.0, 0.001),
-        }
+    priors = {
+        "sigma": NSMM.priors["sigma"],
+        "clock_power": _share(1.5, 2.0, 0.35, "power"),
+        "opening": _positive("multiple", 10.0, 1.5),
+        "markup": _positive("ticks", 0.8, 0.8, low=1e-9),
+        "continuation": _share(2.0, 3.0, 0.25),
+        "burst_decay": _positive("power", 0.4, 0.6),
+        "bounce": _positive("odds ratio", 3.0, 1.0, low=1e-9),
+        "persistence": _positive("power", 0.25, 1.0),
+        "walk": _share(1.0, 4.0, 0.15),
+        "walk_growth": Parameter("power", -2.0, 2.0, Normal(0.1, 0.25, validate_args=False), 0.1),
+        "walk_ticks": _positive("ticks", 0.5, 1.5, low=1e-9),
+        "round_share": _share(1.0, 15.0, 0.04),
+        "bad_prints": _share(1.0, 300.0, 0.001),
+    }
 
     @property
     def round_step(self) -> int:
@@ -104,7 +108,7 @@ class BidAsk(Model):
         steps = np.abs(trades["grid_price"] - trades["last"])[~trades["opens"] & ~trades["midpoint"]]
         changes = (np.count_nonzero(steps) + 1) / (len(steps) + 2)
         return {
-            "sigma": NSMM(self.hierarchy).start(trades)["sigma"],
+            "sigma": rough_sigma(trades),
             "clock_power": 0.3,
             "opening": 10.0,
             "markup": 0.8,
@@ -202,8 +206,9 @@ class BidAsk(Model):
     def buys(self, trade: Trades, value: Array) -> Array:
         return jnp.asarray(SIDE > 0, float)
 
-    def sample(self, key: Array, params: Params, trades: Trades, start: Array) -> tuple[Array, Array]:
-        value_key, price_key = jax.random.split(key)
-        params = self.tabulate(self.constants(trades) | params)
-        value = start * jnp.exp(jnp.cumsum(self.move(params, trades, start).sample(value_key)))
-        return value, sample_prices(price_key, params, trades, value, self.odds, self.round_step)
+    def sample_trades(
+        self, key: Array, params: Params, trades: Trades, value: Array, regime: Array
+    ) -> Trades:
+        """Sides depend on earlier prices, so they are drawn with them."""
+        key = jax.random.fold_in(key, 1)
+        return {"price": sample_prices(key, params, trades, value, self.odds, self.round_step)}
