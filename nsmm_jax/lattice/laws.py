@@ -60,7 +60,7 @@ def weights(
     lattice: Lattice, params: Params, trade: Trades, cells: Cells, cell: Array
 ) -> tuple[Array, Array]:
     """[old regime, new regime, cell, row], and the log of a factor [row] that the model took out of them."""
-    model, value = lattice.model, cells.values(cell)
+    model, value = lattice.model, stored(cells).values(cell)
     trade, log_factor = model.nearer(params, trade, cells.low, cells.high)
     trade = stored(model.annotate(params, trade))
     count = POINTS if lattice.averaged else 1

@@ -22,7 +22,7 @@ from nsmm_jax.lattice.sweep import LOOK_AHEAD, PAGE
 from nsmm_jax.models.base import Params, Trades
 from nsmm_jax.runtime.native import read, row, with_row
 
-SLACK = 1.25  # there is no second try here, so windows are wider from the start
+SLACK = 1.5  # there is no second try here, so windows are wider from the start
 USUAL_WIDEST = 1024  # cells; pages are provided for a tape whose windows are this wide throughout
 
 

@@ -41,7 +41,7 @@ class State(NamedTuple):
     """What a page needs of the trade before it."""
 
     mass: Array  # [regime, cell] on a padded window
-    place: Array  # the window's origin and rows, then the pilot's mean and variance
+    place: Array  # the window's origin and rows, then the fields of its Pilot
 
 
 class Page(NamedTuple):
@@ -60,7 +60,7 @@ class Page(NamedTuple):
 
 def no_state(lattice: Lattice) -> State:
     """What to start from where a day opens."""
-    return State(empty_window(lattice.regimes), jnp.array([0.0, 1.0, 1.0, FLAT]))
+    return State(empty_window(lattice.regimes), jnp.array([0.0, 1.0, 1.0, FLAT, 0.0]))
 
 
 def blank_tables(lattice: Lattice, kernels: int) -> Tables:

@@ -13,7 +13,7 @@ from nsmm_jax.models.model import Model
 
 SAMPLE = 1024  # trades
 FINEST_START = 1 / 8  # ticks
-FEWEST_CELLS, COARSE_CELLS, MOST_CELLS = 10, 16, 256  # in a window's margin
+FEWEST_CELLS, COARSE_CELLS, MOST_CELLS = 6, 12, 200  # in a window's margin
 LEAST_MEMORY, MOST_MEMORY = 16, 8192
 
 

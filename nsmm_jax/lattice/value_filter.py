@@ -24,8 +24,8 @@ from nsmm_jax.runtime.threads import run_in_threads
 
 FIELDS = len(Reading._fields)
 FEWEST_STRETCHES, STRETCH = 96, 48  # on a short tape, and the fewest trades in each on a long one
-LEAD_IN = 96  # the fewest trades before a piece
-EDGE = 0.02  # a window is widened if the value is likelier than this to be at its edge
+LEAD_IN = 64  # the fewest trades before a piece
+EDGE = 0.01  # a window is widened if the value is likelier than this to be at its edge
 NEARBY, MOST_SLACK = 16, 8.0  # trades around such a one whose windows double, and the limit to that
 LIVE_SLACK = 5.0  # a live window cannot open ahead of a jump, so it holds the tails that one would need
 TILT = 1e-3  # over the typical cost: small enough for differences to give derivatives
@@ -65,14 +65,16 @@ class ValueFilter(Filter):
             anchors_needed(model, trades["price"]),
             scales(model, trades, params).memory,
         )
-        length = max(min(self.size // FEWEST_STRETCHES, max(STRETCH, 3 * self.memory)), 1)
+        length = max(
+            min(self.size // FEWEST_STRETCHES, max(STRETCH, 3 * self.memory, min(self.size // 1024, 96))), 1
+        )
         length = max(length, min(self.size, PAGE) // (STRETCHES - 1) + 1)
         self.slack = np.ones(self.size)  # by which each trade's window has been widened
         self.ends = np.append(np.arange(length, self.size, length), self.size)
 
     @functools.cached_property
     def _runs(self) -> Runs:
-        lead_in = max(LEAD_IN, 2 * self.memory)
+        lead_in = max(LEAD_IN, 3 * self.memory)
         count = _even_count(self.size, max(PAGE - lead_in, 8 * lead_in)) if self.size > PAGE else 1
         edges = np.arange(count + 1) * self.size // count
         return Runs(self.trades, np.column_stack([edges[:-1], edges[1:]]), lead_in, self.ends)

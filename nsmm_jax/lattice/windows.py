@@ -13,8 +13,18 @@ from nsmm_jax.models.base import Params, Trades
 from nsmm_jax.models.model import Model
 from nsmm_jax.runtime.native import as_one_kernel, row, with_row
 
-DEPTH = 5.0  # margins, in standard deviations
+DEPTH = 4.0  # margins, in standard deviations
+# Where prices keep lying far from the pilot, as when they flit between two levels, windows grow.
+FADE, USUAL_SURPRISE, MOST_SURPRISE = 0.08, 5.0, 50.0
 FLAT = 1e30  # the variance before a day's first trade
+
+
+class Pilot(NamedTuple):
+    """A rough normal law for the value, in ticks."""
+
+    mean: Array
+    variance: Array
+    surprise: Array  # a fading mean of how far prices have lain from the mean, where about 2 is usual
 
 
 class Windows(NamedTuple):
@@ -40,7 +50,7 @@ def uncertainty(model: Model, params: Params, trades: Trades) -> tuple[Array, Ar
 def place_windows(
     model: Model, params: Params, trades: Trades, count: Array, pilot: Array, hindsight: Array
 ) -> tuple[Windows, Array]:
-    """Windows for the first `count` trades, and the `pilot`'s [trade, (mean, variance)] after each.
+    """Windows for the first `count` trades, and the `pilot`'s [trade, field of Pilot] after each.
 
     Without `hindsight`, no window depends on a later trade.
     """
@@ -48,7 +58,8 @@ def place_windows(
     noise, step, largest = uncertainty(model, params, trades)
     inputs = jnp.stack([price, noise, 2.5 / jnp.sqrt(noise), jnp.where(opens, FLAT, step)], axis=1)
     after, behind = _pilots(None, inputs, pilot, count)
-    before, variance = jnp.concatenate([pilot[None], after[:-1]]).T
+    before, variance, _ = jnp.concatenate([pilot[None], after[:-1]]).T
+    growth = jnp.maximum(jnp.maximum(after[:, 2], behind[:, 2] * hindsight) / USUAL_SURPRISE, 1.0)
     mean, predicted = after[:, 0], variance + inputs[:, 3]
     later, other = jnp.where(hindsight, behind[:, 0], mean), jnp.where(hindsight, behind[:, 0], price)
     pull = jnp.maximum(
@@ -58,8 +69,8 @@ def place_windows(
         low=jnp.minimum(mean, other),
         high=jnp.maximum(mean, other),
         # The prediction bounds the tails or, after a long gap, the trade's own noise does.
-        margin=DEPTH * jnp.sqrt(jnp.minimum(predicted, 9 * noise)) + 0.75,
-        reach=jnp.where(largest > 0, DEPTH * jnp.sqrt(largest) + pull, 0.0),
+        margin=growth * (DEPTH * jnp.sqrt(jnp.minimum(predicted, 9 * noise)) + 0.75),
+        reach=jnp.where(largest > 0, growth * DEPTH * jnp.sqrt(largest) + pull, 0.0),
         level=(jnp.where(opens, later, before) + later) / 2,
     )
     return windows, after
@@ -67,26 +78,29 @@ def place_windows(
 
 @as_one_kernel
 def _pilots(_: None, inputs: Array, first: Array, count: Array) -> tuple[Array, Array]:
-    """[trade, (mean, variance)] given each trade and those before it, and given it and those after."""
+    """[trade, field of Pilot] given each trade and those before it, and given it and those after."""
 
-    def forwards(index: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        trade = row(inputs, index)
-        mean, variance = _observe(carry[0], carry[1] + trade[3], trade)
-        return mean, variance, with_row(carry[2], jnp.stack([mean, variance]), index)
+    def forwards(index: Array, carry: tuple[Pilot, Array]) -> tuple[Pilot, Array]:
+        pilot, trade = carry[0], row(inputs, index)
+        pilot = _observe(pilot._replace(variance=pilot.variance + trade[3]), trade)
+        return pilot, with_row(carry[1], jnp.stack(pilot), index)
 
-    def backwards(done: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+    def backwards(done: Array, carry: tuple[Pilot, Array]) -> tuple[Pilot, Array]:
         trade = row(inputs, count - 1 - done)
-        mean, variance = _observe(carry[0], carry[1], trade)
-        return mean, variance + trade[3], with_row(carry[2], jnp.stack([mean, variance]), count - 1 - done)
+        pilot = _observe(carry[0], trade)
+        kept = with_row(carry[1], jnp.stack(pilot), count - 1 - done)
+        return pilot._replace(variance=pilot.variance + trade[3]), kept
 
-    blank = jnp.ones((len(inputs), 2))
-    mean, _, after = lax.fori_loop(0, count, forwards, (first[0], first[1], blank))
-    return after, lax.fori_loop(0, count, backwards, (mean, jnp.full((), FLAT), blank))[2]
+    blank = jnp.ones((len(inputs), len(Pilot._fields)))
+    last, after = lax.fori_loop(0, count, forwards, (Pilot(*first), blank))
+    return after, lax.fori_loop(0, count, backwards, (last._replace(variance=jnp.full((), FLAT)), blank))[1]
 
 
-def _observe(mean: Array, variance: Array, trade: Array) -> tuple[Array, Array]:
+def _observe(pilot: Pilot, trade: Array) -> Pilot:
     """A Kalman update for noise with exponential tails: a remote print pulls hard, but not harder."""
-    price, noise, most = trade[0], trade[1], variance * trade[2]
+    (mean, variance, surprise), price, noise, most = pilot, trade[0], trade[1], pilot.variance * trade[2]
     gain = variance / (variance + noise)
     shift = gain * (price - mean)
-    return mean + jnp.clip(shift, -most, most), jnp.where(jnp.abs(shift) > most, variance, gain * noise)
+    mean += jnp.clip(shift, -most, most)
+    surprise += FADE * (jnp.minimum(jnp.abs(price - mean) * trade[2], MOST_SURPRISE) - surprise)
+    return Pilot(mean, jnp.where(jnp.abs(shift) > most, variance, gain * noise), surprise)

@@ -13,7 +13,8 @@ from nsmm_jax.posterior.stretches import calibrated, choose, leverage, sampling_
 
 FIELDS = len(Reading._fields)
 VALUE, READINGS, SCORES = 0, slice(FIELDS), slice(FIELDS, None)  # columns of a table of sums
-LARGEST_SHARE = 0.6  # of a tape: a sample that would cost more is not worth its error
+OUTLYING = 3.0  # times a score's median size
+LARGEST_SHARE = 0.5  # of a tape: a sample that would cost more is not worth its error
 
 
 class Likelihood:
@@ -45,10 +46,15 @@ class Likelihood:
         return self.power * self.filter.log_likelihood(self.space.params(points), cell) @ self.weights
 
     def information(self, table: np.ndarray) -> np.ndarray:
-        """The scatter of the stretches' scores, which is minus the Hessian if the model is right."""
+        """The scatter of the stretches' scores, which is minus the Hessian if the model is right.
+
+        An outlier bends the likelihood only in proportion to its score, so it is shrunk to count as that.
+        """
         mean = self.weights @ table[:, SCORES] / (self.weights @ self.sizes)
-        scores = table[:, SCORES] - np.outer(self.sizes, mean)
-        return scores.T * self.weights @ scores / self.power
+        scores = (table[:, SCORES] - np.outer(self.sizes, mean)) / self.power
+        usual = np.maximum(OUTLYING * np.median(np.abs(scores), axis=0), 1.0)
+        shrunk = self.weights / np.max(np.abs(scores) / usual, axis=1, initial=1.0)
+        return self.power * scores.T * shrunk @ scores
 
     def error(self, values: np.ndarray) -> np.ndarray:
         """[..., column]: the sampling error of the weighted sum of `values` [..., stretch, column]."""

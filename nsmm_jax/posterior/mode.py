@@ -10,12 +10,15 @@ from nsmm_jax.posterior.space import Space
 # A log-likelihood at a point: its value, its gradient, and a guess at minus its Hessian.
 Objective = Callable[[np.ndarray], tuple[float, np.ndarray, np.ndarray]]
 
-MOST_STEPS, REMEMBERED = 60, 5
+MOST_STEPS, REMEMBERED = 40, 5
 FIRST_RADIUS, WIDEST_RADIUS = 1.0, 3.0  # in coordinates
+ROUGHNESS = 3.0  # in log-likelihood
 LEAST_CURVATURE = 0.05  # in the coordinate of a parameter that has a limit
 
 
-def find_mode(objective: Objective, space: Space, point: np.ndarray, within: float) -> Normal:
+def find_mode(
+    objective: Objective, space: Space, point: np.ndarray, within: float, most_steps: int | None = None
+) -> Normal:
     """The mode and the inverse curvature there, once the next step is under `within` sd on every axis."""
     limited = ~space.ranges.free
 
@@ -32,7 +35,7 @@ def find_mode(objective: Objective, space: Space, point: np.ndarray, within: flo
 
     (height, gradient, guess), radius = evaluate(point), FIRST_RADIUS
     secants: list[tuple[np.ndarray, np.ndarray]] = []
-    for _ in range(MOST_STEPS):
+    for _ in range(most_steps or MOST_STEPS):
         curvature = _updated(guess, secants[-REMEMBERED:])
         normal = Normal(point, np.linalg.inv(curvature))
         step = _within_radius(curvature, gradient, radius, limited)
@@ -45,13 +48,16 @@ def find_mode(objective: Objective, space: Space, point: np.ndarray, within: flo
         gain, length = tried[0] - height, np.abs(step[limited]).max(initial=0)
         if np.isfinite(gain) and np.isfinite(tried[1]).all() and gain > -2 * gradient @ step - 10:
             secants.append((step, gradient - tried[1]))
-        if gain > 0 and np.isfinite(tried[1]).all():
+        # The values of a lattice are a little rough, so a small loss is overruled by the slopes.
+        if np.isfinite(tried[1]).all() and (
+            gain > 0 or (gain > -ROUGHNESS and (gradient + tried[1]) @ step > 0)
+        ):
             point, (height, gradient, guess) = point + step, tried
             radius = min(max(radius, 2 * length), WIDEST_RADIUS)
         else:
             radius = min(radius, length) / 2.5
             guess = guess * (1 if length else 4)
-    return normal
+    return normal._replace(mean=point)
 
 
 def _updated(curvature: np.ndarray, secants: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:

@@ -1,7 +1,7 @@
 """From a rough start to the whole tape's mode, for a lattice cell of zero.
 
-Samples of the tape do the searching. A pass over all of it, on two lattices, then anchors them, and
-finer lattices amend that from the sample. This repeats until the anchor is near the mode.
+Samples of the tape do the searching. A pass over all of it then anchors the next sample, and finer
+lattices correct that pass. This repeats until the anchor is near the mode.
 """
 
 from typing import NamedTuple
@@ -13,14 +13,15 @@ from nsmm_jax.posterior.likelihood import SCORES, VALUE, Anchored, Likelihood
 from nsmm_jax.posterior.mode import find_mode
 from nsmm_jax.posterior.normal import Normal
 
-FIRST_SAMPLE = 1536  # trades
-SAMPLE, SAMPLED_SHARE = 3072, 0.04  # later ones have this many trades and this share, at the usual tolerance
-USUAL_TOLERANCE = 0.1
-NEAR = 2.0  # sd from the anchor, within which a sample's curvature finds the mode well enough
+FIRST_SAMPLE, FIRST_SHARE = 1536, 0.015  # trades, and a share of the tape besides
+SAMPLE, SHARE = 3072, 0.025  # likewise for later samples, at the usual tolerance, for up to FEW parameters
+USUAL_TOLERANCE, FEW = 0.1, 6
+MOST_ROUNDS, SAMPLED_STEPS = 10, 10
+NEAR = 2.5  # sd from the anchor, within which the surrogate finds the mode well enough
 NEXT_GAIN = 0.25  # the share of a halving's gain that all later ones are taken to make
 # A lattice serves for the curvature if its error is below either: in coordinates, or in sd.
-BENDS_LITTLE, MOVES_LITTLE = 0.15, 0.15
-MOST_ROUNDS = 10
+BENDS_LITTLE, MOVES_LITTLE = 0.6, 0.15
+SHORT = 1000  # trades; a shorter tape's posterior is wide, so its lattice must bend a quarter as much
 
 
 class Correction(NamedTuple):
@@ -41,39 +42,49 @@ class Refined(NamedTuple):
 
 
 def refine(whole: Likelihood, start: np.ndarray, tolerance: float) -> Refined:
-    space, size, strictness = whole.space, whole.filter.ends[-1], USUAL_TOLERANCE / tolerance
-    trades = (SAMPLE + SAMPLED_SHARE * size) * max(strictness, 0.5) ** 1.5
-    sample, cell = whole.sample(FIRST_SAMPLE), whole.filter.cells(space.params(start))[0]
-    first = Anchored(sample, cell, start, sample.weights @ sample.table(start, cell))
-    normal = _search(first, sample.filter.ends[-1] / size)
+    space, size, strictness = whole.space, whole.sizes.sum(), USUAL_TOLERANCE / tolerance
+    trades = (SAMPLE + SHARE * size) * max(strictness, 0.5) ** 1.5 * max(len(space) / FEW, 1)
+    normal = _rough_mode(whole, start, trades)
     (cell, finest), correction = whole.filter.cells(space.params(normal.mean)), None
-    for turn in range(MOST_ROUNDS):
+    for turn in range(1, MOST_ROUNDS + 1):
         point, table = normal.mean, whole.table(normal.mean, cell)
-        sample, prior = whole.sample(trades, table[:, SCORES]), space.log_prior.derivatives(point)[0]
-        if not turn and sample is not whole:
-            # Too far from the mode yet for finer lattices to be worth a pass over the whole tape.
-            change = sample.weights @ (_limit(sample, point, cell) - sample.table(point, cell))
-            normal = _search(Anchored(sample, cell, point, table.sum(axis=0) + change), 1.0)
-            continue
         if correction is None or _stale(correction, normal, size, tolerance):
-            correction = _correction(whole, normal, cell, finest, trades, tolerance)
-        likelihood = Anchored(sample, cell, point, (table := table + correction.table).sum(axis=0))
+            correction = _correction(whole, normal, cell, finest, tolerance)
+        sample, table = whole.sample(trades, table[:, SCORES]), table + correction.table
+        likelihood = Anchored(sample, cell, point, table.sum(axis=0))
         bias = normal.shift(correction.table.sum(axis=0)[SCORES]) * strictness
-        halve = np.any((bias > MOVES_LITTLE) & (bias * normal.sd > BENDS_LITTLE)) and cell > 2 * finest
-        distance = normal.shift(likelihood.known[SCORES] + prior).max(initial=0)
-        if (distance < NEAR and not halve) or turn == MOST_ROUNDS - 1:
+        bends = bias * normal.sd * (4 if size < SHORT else 1) > BENDS_LITTLE
+        halve = np.any(bends & (bias > MOVES_LITTLE)) and cell > 2 * finest
+        far = (
+            normal.shift(likelihood.known[SCORES] + space.log_prior.derivatives(point)[0]).max(initial=0)
+            > NEAR
+        )
+        if not (far or halve) or turn == MOST_ROUNDS:
             break
-        normal = _search(likelihood, 1.0) if distance > NEAR else normal
-        trades *= 2 if turn > 1 else 1
+        normal, trades = _search(likelihood, 0.7) if far else normal, trades * (1 + far)
         cell, correction = (cell / 2, None) if halve else (cell, correction)
     assert correction
-    return Refined(
-        likelihood, likelihood._replace(sample=whole), normal._replace(mean=point), table, correction
-    )
+    return Refined(likelihood, likelihood._replace(sample=whole), normal, table, correction)
 
 
-def _search(likelihood: Anchored, share: float) -> Normal:
-    """The mode, to within a fraction of the sd that this `share` of the tape would leave."""
+def _rough_mode(whole: Likelihood, start: np.ndarray, trades: float) -> Normal:
+    """Of an even sample, and then of a better one, which a first pass over the whole tape chooses."""
+    space, size = whole.space, whole.sizes.sum()
+    sample, cell = whole.sample(FIRST_SAMPLE + FIRST_SHARE * size), whole.filter.cells(space.params(start))[0]
+    first = Anchored(sample, cell, start, sample.weights @ sample.table(start, cell))
+    normal = _search(first, 0.7 * np.sqrt(size / sample.sizes.sum()), None)
+    if sample is whole:
+        return normal
+    point, cell = normal.mean, whole.filter.cells(space.params(normal.mean))[0]
+    table = whole.table(point, cell)
+    sample, known = whole.sample(trades, table[:, SCORES]), table.sum(axis=0)
+    if cell and sample is not whole:
+        known += sample.weights @ (_limit(sample, point, cell) - sample.table(point, cell))
+    return _search(Anchored(sample, cell, point, known), 1.2)
+
+
+def _search(likelihood: Anchored, within: float, sampled_steps: int | None = SAMPLED_STEPS) -> Normal:
+    """A sample is a poor guide far from its anchor, so it is not followed for long."""
     sample = likelihood.sample
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
@@ -81,7 +92,8 @@ def _search(likelihood: Anchored, share: float) -> Normal:
         totals = likelihood.totals(point, table)
         return totals[VALUE], totals[SCORES], sample.information(table)
 
-    return find_mode(objective, sample.space, likelihood.point, 0.7 / np.sqrt(share))
+    steps = sampled_steps if np.any(sample.weights > 1) else None
+    return find_mode(objective, sample.space, likelihood.point, within, steps)
 
 
 def _limit(likelihood: Likelihood, point: np.ndarray, cell: float) -> np.ndarray:
@@ -89,22 +101,22 @@ def _limit(likelihood: Likelihood, point: np.ndarray, cell: float) -> np.ndarray
 
 
 def _correction(
-    whole: Likelihood, normal: Normal, cell: float, finest: float, trades: float, tolerance: float
+    whole: Likelihood, normal: Normal, cell: float, finest: float, tolerance: float
 ) -> Correction:
-    """Halve the cell until that no longer matters: first on the whole tape, and then on a sample of it."""
+    """Halve the cell until that no longer matters: first on the whole tape, and then on samples of it."""
     point, coarse = normal.mean, whole.table(normal.mean, cell)
     if not cell:
         return Correction(np.zeros_like(coarse), point, 0.0, 0.0)
     step = whole.table(point, cell / 2) - coarse
     table, change, cell = _limit(whole, point, cell) - coarse, step.sum(axis=0), cell / 2
-    gain, scatter = change / 3, 0.0
+    gain, scatter, trades = change / 3, 0.0, SAMPLE + 2 * SHARE * whole.sizes.sum()
     while (error := NEXT_GAIN * normal.shift(gain[SCORES]).max(initial=0)) > tolerance and cell > finest:
         wanted, missed = trades, np.inf
-        while missed > tolerance:
+        while missed > 1.2 * tolerance:
             sample = whole.sample(wanted, step[:, SCORES])
             finer = sample.table(point, cell / 2) - sample.table(point, cell)
             missed = sample.error(finer[:, SCORES] @ normal.covariance / normal.sd).max(initial=0)
-            wanted *= 1.3 * np.square(missed / tolerance)
+            wanted *= 1.2 * np.square(missed / tolerance)
         # Richardson's limit moves by this much when the finer lattice takes the place of the coarser.
         gain = (4 * sample.weights @ finer - change) / 3
         table = table + np.outer(whole.sizes / whole.sizes.sum(), gain)
@@ -112,7 +124,7 @@ def _correction(
             sample.weights @ finer,
             cell / 2,
             np.hypot(scatter, missed),
-            trades / 2,
+            trades / 3,
         )
     return Correction(table, point, cell, float(np.hypot(error, scatter)))
 

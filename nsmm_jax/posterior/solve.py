@@ -24,6 +24,7 @@ TOLERANCE = 0.1
 ARM, LONGEST_ARM = 1.5, 2.5  # from the centre to a node: in sd, and in coordinates
 CHEAP_POINTS = 768, 4096  # to adapt, and to keep, where the surrogate weighs them
 MOST_ROUNDS = 4
+NODE_TRADES = 1500  # filtered for all the nodes, at a tolerance of 1, after which no more are added
 FIRST_NOISE = 0.03  # see `Surrogate`
 SAMPLING = 0.8  # the relative error in an sd that a sample may cause, over the tolerance
 WIDE = 0.3  # an arm, in coordinates, along which a likelihood is seldom a parabola
@@ -87,6 +88,7 @@ class Nodes:
         self.refined, self.allowed = refined, SAMPLING * tolerance
         self.points, self.totals = refined.likelihood.point[None], refined.likelihood.known[None]
         self.errors = [0.0]  # of the sample
+        self.filtered = 0  # trades
 
     def add(self, points: np.ndarray, near: Normal) -> np.ndarray:
         """The sums at these new `points`."""
@@ -101,6 +103,7 @@ class Nodes:
         if (unsure := errors > self.allowed).any():
             totals[unsure] = whole.totals(points[unsure], whole.sample.tables(points[unsure], whole.cell))
         self.points, self.totals = np.vstack([self.points, points]), np.vstack([self.totals, totals])
+        self.filtered += len(points) * likelihood.sample.sizes.sum() + unsure.sum() * whole.sample.sizes.sum()
         self.errors += errors[~unsure].tolist()
         return totals
 
@@ -113,24 +116,30 @@ def _integrate(refined: Refined, tolerance: float) -> Integral:
     space, short = refined.whole.sample.space, refined.likelihood.sample is refined.whole.sample
     arms = ARM * normal.root
     arms /= np.maximum(np.abs(arms * ~space.ranges.free).max(axis=1) / LONGEST_ARM, 1)[:, None]
-    nodes.add(anchor + arms, normal)
-    surrogate = nodes.surrogate(normal)
-    if (
-        skewed := (np.abs(surrogate.skew) > tolerance / 8) | (short & (np.abs(arms).max(axis=1) > WIDE))
-    ).any():
+    first, totals = nodes.totals[0], nodes.add(anchor + arms, normal)
+    (near, near_slope), (far, far_slope) = space.straightened(anchor), space.straightened(anchor + arms)
+    # Along a parabola, the rise is the mean of the slopes at the two ends. A cubic term c z³ misses by c z³ / 2.
+    rise = np.sum((first[SCORES] / near_slope + totals[:, SCORES] / far_slope) * (far - near), axis=1) / 2
+    cubic = 2 * np.abs(rise - totals[:, VALUE] + first[VALUE]) / ARM**3
+    if (skewed := (cubic > tolerance / 6) | (short & (np.abs(arms).max(axis=1) > WIDE))).any():
         nodes.add(anchor - arms[skewed], normal)
-        surrogate = nodes.surrogate(normal)
+    surrogate = nodes.surrogate(normal)
     error = float(np.linalg.norm(surrogate.skew))
     noise = max(FIRST_NOISE, 3 * error)
-    normal = _laplace(nodes.surrogate(normal, noise), normal)
+    for _ in range(3):
+        before, normal = normal, _laplace(nodes.surrogate(normal, noise), normal)
+        if np.all(normal.sd < 1.5 * before.sd):
+            break
     surrogate = nodes.surrogate(normal, noise)
     if short or np.abs((normal.mean - anchor) / normal.sd).max() > 2 * ARM:
         error = np.inf
+    budget = NODE_TRADES / tolerance**2
     for seed in range(MOST_ROUNDS):
-        if error < tolerance:
+        count = (len(anchor) + 3) * 2 ** max(seed - 1, 0)
+        if error < tolerance or (nodes.filtered > budget and (seed or np.isfinite(error))):
             break
         sample = _sampled(surrogate, normal, CHEAP_POINTS[0])
-        fresh = sample.resampled((len(anchor) + 3) * 2 ** max(seed - 1, 0), seed)
+        fresh = sample.resampled(count, seed)
         normal = _restrained(sample.normal, normal)
         misses = np.abs(surrogate.misses(fresh, nodes.add(fresh, normal)))
         # The mean size, scaled as for a normal law, since one wild node should not decide.
@@ -143,7 +152,7 @@ def _integrate(refined: Refined, tolerance: float) -> Integral:
     weighed = int(
         min(WEIGHED / tolerance**2, WEIGHED_TRADES / refined.whole.sample.filter.ends[-1] / tolerance)
     )
-    if (misshapen := MISSHAPEN * noise) > tolerance and weighed > misshapen**-2 * 6:
+    if (misshapen := MISSHAPEN * noise) > tolerance and weighed > max(misshapen**-2 * 6, 100):
         sample = reweighed(sample, lambda points: refined.whole.values(points) - surrogate(points), weighed)
         return Integral(sample, surrogate, count + weighed, sample.effective**-0.5)
     return Integral(sample, surrogate, count, max(error, misshapen))

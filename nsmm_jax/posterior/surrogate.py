@@ -1,4 +1,4 @@
-"""A polynomial that stands in for the log-likelihood, fitted to its values and gradients at a few nodes.
+"""A polynomial that stands in for the log-likelihood, fitted to its gradients at a few nodes.
 
 In standardised coordinates z it has every linear and quadratic term, the cubic terms z_i² z_j, which are
 all that move a posterior's mean, and z_i⁴. See `Space.straightened` for what is standardised.
@@ -14,8 +14,8 @@ from nsmm_jax.posterior.normal import Normal
 from nsmm_jax.posterior.space import Space
 
 REACH, WALL = 3.0, 4.5  # sd, beyond which the higher terms stop growing, and the surrogate falls
-# The sizes that coefficients are expected to have: of 1, z_i, z_i z_j, z_i² z_j, z_i³ and z_i⁴.
-CONSTANT, LINEAR, QUADRATIC, MIXED, CUBIC, QUARTIC = 1e4, 10.0, 0.5, 0.025, 0.15, 0.02
+# The sizes that coefficients are expected to have: of z_i, z_i z_j, z_i² z_j, z_i³ and z_i⁴.
+LINEAR, QUADRATIC, MIXED, CUBIC, QUARTIC = 10.0, 3.0, 0.025, 0.15, 0.02
 
 
 class Surrogate:
@@ -43,16 +43,16 @@ class Surrogate:
             [np.full(size, LINEAR), np.triu(every) * QUADRATIC, np.where(eye, CUBIC, MIXED), eye * QUARTIC]
         )
         left, axis = np.nonzero(sizes)
-        right, terms, z = axis + size * (left > size), 1 + np.arange(len(left)), self.standardised(nodes)
+        right, terms, z = axis + size * (left > size), np.arange(len(left)), self.standardised(nodes)
         (lefts, rights), (left_slopes, right_slopes) = _factors(z), _factor_slopes(z)
-        design = np.zeros((len(z), 1 + size, 1 + len(left)))
-        design[:, 0, 0], design[:, 0, 1:] = 1.0, lefts[:, left] * rights[:, right]
-        design[:, 1 + axis, terms] = lefts[:, left] * right_slopes[:, right]
-        design[:, 1 + (left - 1) % size, terms] += left_slopes[:, left] * rights[:, right]
-        targets = np.column_stack([totals[:, VALUE] - totals[0, VALUE], gradients])
-        found = _ridge_regression(design, targets, trust, noise / np.append(CONSTANT, sizes[left, axis]))
-        self._level, self._coefficients = totals[0, VALUE] + found[0], np.zeros((len(sizes), 2 * size))
-        self._coefficients[left, right] = found[1:]
+        design = np.zeros((len(z), size, len(left)))
+        design[:, axis, terms] = lefts[:, left] * right_slopes[:, right]
+        design[:, (left - 1) % size, terms] += left_slopes[:, left] * rights[:, right]
+        self._level, self._coefficients = 0.0, np.zeros((len(sizes), 2 * size))
+        self._coefficients[left, right] = _ridge_regression(
+            design, gradients, trust, noise / sizes[left, axis]
+        )
+        self._level = float(np.median(totals[:, VALUE] - self(nodes)))
         ridge = np.repeat([0.0, 1e-3, 0.3], [1, size, size])
         self._readings = _ridge_regression(lefts[:, : 1 + 2 * size], totals[:, READINGS], trust, ridge)
 

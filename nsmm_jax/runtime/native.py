@@ -15,7 +15,7 @@ from jax.experimental.xla_metadata import set_xla_metadata
 TUNING: dict[str, Any] = {
     "xla_cpu_prefer_vector_width": 512,  # processors without AVX-512 ignore it
     # Our own threads fill the cores, and XLA makes no single kernel of code that it has shared among them.
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner,cse_barrier_expander",
     "xla_cpu_enable_concurrency_optimized_scheduler": False,
     # The library that XLA would call for sums is slower on our small arrays than its own code.
     "xla_cpu_experimental_ynn_fusion_type": "",
@@ -70,17 +70,12 @@ def as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return hinted
 
 
-@jax.custom_jvp
 def stored(arrays: Any) -> Any:
-    """The same arrays, worked out once and kept in memory.
+    """The same arrays, worked out once and kept in memory, and likewise their derivatives.
 
-    Otherwise XLA may work them out again for each use, or a number at a time inside a copy or a lookup.
+    Otherwise XLA may work them out again for each use, or a number at a time inside a sum or a lookup.
     """
-    return set_xla_metadata(_identity(arrays), inlineable="false")
-
-
-stored.defjvp(lambda primals, tangents: (stored(*primals), *tangents))
-_identity = jax.jit(lambda arrays: lax.optimization_barrier(arrays))
+    return jax.tree.map(lax.optimization_barrier, arrays)
 
 
 def read(array: Array, start: Array | int, size: int, axis: int = 0) -> Array:
