@@ -15,7 +15,7 @@ from nsmm_jax.fitting.values import Paths
 from nsmm_jax.measures.quoted import stated_sides
 from nsmm_jax.models.book.model import WORTH, Book
 from nsmm_jax.models.book.reader import has_quotes, unidentified
-from nsmm_jax.models.book.volatility import Variation, variation, without_strays
+from nsmm_jax.models.book.volatility import Variation, variation
 from nsmm_jax.runtime.precision import float64
 
 
@@ -47,7 +47,7 @@ class BookFit(Fit):
 
     def summary(self, level: float = 0.9) -> pd.DataFrame:
         table = super().summary(level)
-        for name, estimate in self._estimates.items():
+        for name, estimate in self.estimates.items():
             table.loc[name] = estimate.row(interval_probabilities(level))
         table.attrs["units"]["sigma"] = "annual rate"
         return table.loc[["spread", "sigma", *table.index.drop(["spread", "sigma"])]]
@@ -62,7 +62,7 @@ class BookFit(Fit):
             "spread": self._values["spread"].to_numpy().cumsum()[seen - 1] / seen,
         }
         for name, mean in means.items():
-            whole = self._estimates[name]
+            whole = self.estimates[name]
             table.insert(
                 1, f"{name}_sd", mean * np.hypot(whole.chance * np.sqrt(seen[-1] / seen), whole.unidentified)
             )
@@ -71,7 +71,7 @@ class BookFit(Fit):
 
     @float64
     def live(self) -> LiveBook:  # type: ignore[override]
-        return LiveBook(self, self._estimates, self._variation.horizon)
+        return LiveBook(self, self.estimates, self._variation.horizon)
 
     @property
     def _values(self) -> pd.DataFrame:
@@ -79,11 +79,11 @@ class BookFit(Fit):
 
     @functools.cached_property
     def _variation(self) -> Variation:
-        midpoint = self._values["filtered"].to_numpy() / self.tick
-        return variation(without_strays(midpoint, self.tape.opens), self.covariates)
+        return variation(self._values["filtered"].to_numpy() / self.tick, self.covariates)
 
     @functools.cached_property
-    def _estimates(self) -> dict[str, Estimate]:
+    def estimates(self) -> dict[str, Estimate]:
+        """The spreads and σ, each with the two parts of its error."""
         values, doubt = self.readout
         spreads = {name: mean_of(values[name].to_numpy(), doubt) for name in ("spread", "spread_plugin")}
         return spreads | {"sigma": Estimate(self._variation.sigma()[-1], self._variation.relative_error())}

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from nsmm_jax.measures.quoted import near_quotes
 from nsmm_jax.models.base import Params, Trades
@@ -14,7 +15,7 @@ from nsmm_jax.models.book.passes import filter_sides
 from nsmm_jax.models.book.volatility import without_strays
 
 BLOCK = 32_768  # trades read at once, which bounds the memory
-AHEAD = (2, 8)  # spans of the later trades that the smoother heeds
+AHEAD = (1, 4, 16)  # spans of the later trades that the smoother heeds
 
 
 class Estimates(NamedTuple):
@@ -79,11 +80,16 @@ class Reader:
 
 def hindsight_terms(estimates: Estimates, trades: Trades) -> np.ndarray:
     """[term, trade]: what may correct a filtered midpoint once the later trades of its day are known."""
-    sd, midpoint = np.sqrt(estimates.variance), without_strays(estimates.midpoint, trades["opens"])
-    rises = np.append(np.diff(midpoint) * ~trades["opens"][1:], 0.0)[::-1]
-    goes_on = np.append(~trades["opens"][1:], False)[::-1]
-    ahead = [recur(goes_on * (1 - 1 / span), rises)[::-1] for span in AHEAD]
-    return sd * np.tanh(np.array([*ahead, trades["price"] - estimates.midpoint]) / (3 * sd))
+    midpoint, variance = without_strays(estimates.midpoint, trades["opens"]), estimates.variance
+    goes_on = np.append(~trades["opens"][1:], False)
+    rises = np.append(np.diff(midpoint), 0.0) * goes_on
+    terms = []
+    for span in AHEAD:
+        # As in Kalman's smoother, a later revision counts by the share of it that could be present error.
+        revision = recur(goes_on[::-1] * (1 - 1 / span), rises[::-1])[::-1]
+        usual = uniform_filter1d(revision**2, 101).clip(0)
+        terms.append(revision * variance / (variance + usual + 0.3 * revision**2))
+    return np.array([*terms, trades["price"] - estimates.midpoint])
 
 
 def smoothed(estimates: Estimates, trades: Trades) -> tuple[np.ndarray, np.ndarray]:

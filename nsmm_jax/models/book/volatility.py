@@ -33,7 +33,7 @@ class Variation(NamedTuple):
 
     def sigma(self) -> np.ndarray:
         """Annualised, up to the end of each interval. Chance can turn a short tape's slope negative."""
-        return np.sqrt(np.maximum(self.slope.cumsum(), self.plain.cumsum() / 4) / self.years)
+        return np.sqrt(np.maximum(self.slope.cumsum(), self.plain.cumsum() / 4).clip(0) / self.years)
 
     def relative_error(self) -> float:
         """Of the last `sigma`. Neighbouring blocks share their time of day, and so differ by chance."""
@@ -52,18 +52,30 @@ def without_strays(value: np.ndarray, opens: np.ndarray) -> np.ndarray:
     return value - away * ((np.abs(away) > limit) & (away < value))
 
 
+def witnesses(value: np.ndarray, trades: Trades) -> np.ndarray:
+    """[2, trade]: the value and, where that is a quoted midpoint, the price; elsewhere the value again.
+
+    Stale or lopsided quotes err for minutes, but not as prices do, so the product of the two changes is
+    free of both errors.
+    """
+    return np.array([value, np.where(np.isfinite(trades["bid"] + trades["ask"]), trades["price"], value)])
+
+
 def variation(value: np.ndarray, trades: Trades) -> Variation:
-    """The sessions are laid end to end, without the changes between them."""
-    clock = np.cumsum(trades["gap"])
-    path = np.cumsum(np.diff(np.log(value), prepend=np.log(value[0])) * ~trades["opens"])
-    days = max(int(np.count_nonzero(trades["opens"][:-1] & ~trades["opens"][1:])), 1)
-    returns = min(RETURNS_A_DAY * days, max(len(value) / TRADES_A_RETURN, np.sqrt(len(value))))
+    """The sessions are laid end to end, each without its first moments, in which the value is being found."""
+    opens, clock = trades["opens"], np.cumsum(trades["gap"])
+    days = max(int(np.count_nonzero(opens[:-1] & ~opens[1:])), 1)
+    returns = min(RETURNS_A_DAY * days, max(len(value) / TRADES_A_RETURN, len(value) ** 0.5))
+    settled = clock - np.maximum.accumulate(clock * opens) > clock[-1] / (returns * OFFSETS)
+    paths = np.log([without_strays(each, opens) for each in witnesses(value, trades)])
+    paths = np.cumsum(np.diff(paths, prepend=paths[:, :1]) * settled, axis=1)
+    clock = np.cumsum(trades["gap"] * settled)
     years = np.linspace(0, clock[-1], int(returns * OFFSETS) + 1)
-    path = np.pad(path[np.searchsorted(clock, years, "right") - 1], OFFSETS, "edge")
+    paths = paths[:, np.pad(np.searchsorted(clock, years, "right") - 1, OFFSETS, "edge")]
 
     def squares(lag: int) -> np.ndarray:
         """Of the returns that end in each interval. The last takes those that overhang the tape."""
-        each = np.square(path[OFFSETS + 1 :] - path[OFFSETS + 1 - lag : -lag])
+        each = np.prod(paths[:, OFFSETS + 1 :] - paths[:, OFFSETS + 1 - lag : -lag], axis=0)
         return np.add.reduceat(each, np.arange(len(years) - 1))
 
     long, short = squares(OFFSETS), squares(OFFSETS // 4)
@@ -74,20 +86,21 @@ class RunningVariation:
     """The same two scales as trades arrive: each gap adds the slope as it stood at the gap's start."""
 
     def __init__(self, horizon: float) -> None:
-        self._horizon, self._log_value = horizon, np.nan
-        self._clock, self._path = np.zeros(1), np.zeros(1)  # of the trades within the last horizon
+        self._horizon, self._last = horizon, np.full((2, 1), np.nan)
+        self._clock, self._path = np.zeros(1), np.zeros((2, 1))  # of the trades within the last horizon
 
     def add(self, value: np.ndarray, trades: Trades) -> np.ndarray:
         """[trade]: the variance of the log value over its gap."""
-        steps = np.where(trades["opens"], 0.0, np.diff(np.log(value), prepend=self._log_value))
+        logs = np.log(witnesses(value, trades))
+        steps = np.where(trades["opens"], 0.0, np.diff(logs, prepend=self._last))
         limit = np.maximum(LARGEST_STEP, 20 * np.sqrt(trades["gap"]) + 3 / value)
         clock = np.append(self._clock, self._clock[-1] + np.cumsum(trades["gap"]))
-        path = np.append(self._path, self._path[-1] + np.cumsum(np.clip(steps, -limit, limit)))
+        path = np.hstack([self._path, self._path[:, -1:] + np.clip(steps, -limit, limit).cumsum(axis=1)])
         starts = slice(len(self._clock) - 1, -1)
         long, short = (
-            path[starts] - path[np.maximum(np.searchsorted(clock, clock[starts] - lag, "right") - 1, 0)]
+            path[:, starts] - path[:, np.maximum(np.searchsorted(clock, clock[starts] - lag, "right") - 1, 0)]
             for lag in (self._horizon, self._horizon / 4)
         )
         kept = max(np.searchsorted(clock, clock[-1] - self._horizon, "right") - 1, 0)
-        self._clock, self._path, self._log_value = clock[kept:], path[kept:], np.log(value[-1])
-        return (long**2 - short**2) * trades["gap"] / (0.75 * self._horizon)
+        self._clock, self._path, self._last = clock[kept:], path[:, kept:], logs[:, -1:]
+        return (long.prod(axis=0) - short.prod(axis=0)) * trades["gap"] / (0.75 * self._horizon)
