@@ -10,7 +10,7 @@ import nsmm_jax as nj
 from nsmm_jax.models.book.midpoint import Inputs, inputs, offset
 from nsmm_jax.models.book.reader import Estimates, Reader
 
-VARIANT, SHORT, WITH_SIDES = 0.4, 0.4, 0.6  # the weight of such a lesson, against 1
+VARIANT, SHORT = 0.4, 0.4  # the weight of such a lesson, against 1
 FAMILY_WEIGHTS = {
     "order books": 5.0,
     "textbook": 2.5,
@@ -71,4 +71,4 @@ def weights(lessons, used):
     for name in set(family[used]):
         total = weight[family == name].sum()
         weight[family == name] *= (total**0.3 if name in FAMILIES else FAMILY_WEIGHTS[name]) / total
-    return weight * np.array([WITH_SIDES if lesson.sides else 1.0 for lesson in lessons])
+    return weight
