@@ -96,7 +96,7 @@ def plot_intraday(fit: Fit, minutes: int = 30) -> Figure:
     _stairs(grid[0], table, edges, "sigma", "sigma_", "by time of day")
     _overall(grid[0], fit)
     _stairs(grid[1], CENTS * table, edges, "spread", "spread_", "")
-    pace = 60 * table["trades"].fillna(0) / np.diff(edges) / (fit.tape.day[-1] + 1)
+    pace = (table["trades"] / table["minutes"]).fillna(0)
     grid[2].stairs(pace, edges, baseline=None, color=BLUE, linewidth=1.2)
     grid[1].set(ylabel="Spread, cents", ylim=(0, None))
     grid[2].set(ylabel="Trades a minute", ylim=(0, 1.1 * pace.max()), xlabel="Exchange time")

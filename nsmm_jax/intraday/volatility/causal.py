@@ -11,7 +11,7 @@ from nsmm_jax.intraday.volatility.bounce import NUDGES, Order, Variants, no_beli
 from nsmm_jax.intraday.volatility.orders import Orders
 from nsmm_jax.intraday.volatility.path import Path
 from nsmm_jax.intraday.volatility.pattern import pattern_shapes
-from nsmm_jax.intraday.volatility.tracking import PACE_ORDERS, Arrival, State, spot_of, track
+from nsmm_jax.intraday.volatility.tracking import PACE_ORDERS, SHOCK, Arrival, Settings, State, spot_of, track
 from nsmm_jax.runtime.precision import float64
 
 BLOCK = 128
@@ -37,7 +37,8 @@ class CausalFilter:
         self.prior = np.array([np.diag([each.day_sd, each.swing_sd, each.burst_sd]) ** 2 for each in every])
         self.memory = np.array([(np.inf, each.swing_memory, path.cells.usual_width / 2) for each in every])
         self.overnight = np.array([(np.exp(-1 / each.day_memory), 0.0, 0.0) for each in every])
-        self.variants = Variants(*_single((*np.exp(NUDGES), *path.shares[:, None])))
+        variants = Variants(*_single((*np.exp(NUDGES), *path.shares[:, None])))
+        self.settings = Settings(variants, *_single((self.prior, SHOCK * np.exp(2 * path.excess))))
         information = np.array([each.information for each in self.hidden])
         start = no_belief(NUDGES.shape[1]), np.zeros((2, 3)), self.prior, information, 0.0, 1.0
         self.state = State(*_single(start))
@@ -51,10 +52,10 @@ class CausalFilter:
         """
         orders = Orders.of(tape, self.path.sampling)
         arrivals, count = self._arrivals(tape, orders, seen), len(orders) - seen
-        spots, prior = [[np.asarray(each)[None] for each in spot_of(self.state)]], _single(self.prior)
+        spots = [[np.asarray(each)[None] for each in spot_of(self.state)]]
         fields, structure = jax.tree.flatten(arrivals)
         for block in zip(*(_in_blocks(field[seen:]) for field in fields), strict=True):
-            self.state, after = track(self.state, jax.tree.unflatten(structure, block), self.variants, prior)
+            self.state, after = track(self.state, jax.tree.unflatten(structure, block), self.settings)
             spots.append(after)
         if count:
             self.last_level, self.waited = orders.level[-1], 0.0

@@ -17,7 +17,7 @@ from nsmm_jax.measures.sampling import changes
 
 WINDOW = 8  # mean gaps, over which trades are counted
 CHANCE = 3.0  # standard errors: any less clustering, or agreement of sides with prices, may be chance
-LONGEST_PAUSE = 6.0  # mean gaps
+LONGEST_PAUSE = 4.0  # mean gaps
 TRUST = 0.98  # in a stated side
 
 

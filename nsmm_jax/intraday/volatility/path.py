@@ -28,6 +28,7 @@ from nsmm_jax.intraday.volatility.shocks import (
     find_shocks,
     jump_probability,
 )
+from nsmm_jax.intraday.volatility.trends import with_trends
 from nsmm_jax.measures.local_level import local_level
 from nsmm_jax.runtime.errors import InputError
 
@@ -50,6 +51,7 @@ class Path:
     volatility: LogVariance  # of the log value, a second
     noise: LogVariance  # in ticks squared
     shares: np.ndarray  # the filter's `order_share` and `blur_share`
+    excess: float  # how fat the steps' tails are: see `excess_doubt`
     exposure: np.ndarray  # [cell], its seconds, with more where orders were many
     jumps: pd.DataFrame  # the `row` of the tape, `size` in log price, its `sd`, and `probability`
 
@@ -88,15 +90,20 @@ def estimate_path(tape: Tape) -> Path:
         logs = log_likelihoods(
             np.stack([change, orders.buy, by_time, by_order, noises, *extras]), _variants(logits)
         )
-        for hidden, score, curvature in zip((volatility, noise), *derivatives(logs), strict=True):
-            hidden.update(cell, score, curvature, learn=number == LEARNING_ROUND)
+        (score, noise_score), (curvature, noise_curvature) = derivatives(logs)
+        if sampling.pause:
+            score = with_trends(score, orders, ordinary, shocks)
+        volatility.update(cell, score, curvature, learn=number == LEARNING_ROUND)
+        noise.update(cell, noise_score, noise_curvature, learn=number == LEARNING_ROUND)
         logits = logits + _scoring_step((logs[-2:] - logs[0]) / NUDGE, logits)
 
     shares = expit(logits)
     by_orders = shares[0] * (mean_gap * np.bincount(cell, steps, len(cells)) - cells.widths) * cells.covered
     exposure = cells.widths + by_orders
     jumps = _jumps(orders, leaps, ordinary, shocks)
-    return Path(sessions, cells, sampling, mean_gap, night, volatility, noise, shares, exposure, jumps)
+    return Path(
+        sessions, cells, sampling, mean_gap, night, volatility, noise, shares, excess, exposure, jumps
+    )
 
 
 def _rough_variances(orders: Orders, mean_gap: float) -> tuple[float, float, float]:

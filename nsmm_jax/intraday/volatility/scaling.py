@@ -32,7 +32,7 @@ def scaling(path: Path, market: Market, jumps: float, summary: pd.DataFrame) -> 
     shares = variance / variance.sum()
     covariance = path.volatility.posterior.covariance_with(shares)
     own, fits = shares @ covariance, 4 * relative_sd(summary, "sigma") ** 2
-    gap = np.log(max(wanted - jumps, 1e-6 * variance.sum()) / variance.sum())
+    gap = np.log(max(wanted / (variance.sum() + jumps), 1e-6))
     by_chance = gap * min(1.0, CHANCE**2 * (own + fits) / max(gap**2, 1e-12))
     shape = np.exp(by_chance * covariance / own)
     return Scaling(shape, shares @ shape, year * wanted / (variance @ shape + jumps), max(fits - own, 0.0))

@@ -58,15 +58,16 @@ class Volatility:
         """A row for each time of day with trades, over the days that cover it, and each trade's row."""
         edges = self.sessions.divided(seconds)
         interval, spans = self._interval(edges), self.cells.overlaps(edges[:-1], edges[1:])
+        spans.data *= np.where(self.cells.covered, 1.0, 1e-9)[spans.indices]
         rate, doubt = self._parts(spans, interval)["sigma"]
         slot = np.rint(self.sessions.since_open(edges[:-1]) / seconds).astype(int)
         traded, row = np.unique(slot[interval], return_inverse=True)
-        covered = spans @ self.cells.covered.astype(float)
+        covered = spans.sum(axis=1)
         sums = covered, covered * rate, (covered * rate) ** 2 * doubt
         length, variance, error = (np.bincount(slot, each)[traded] for each in sums)
         sigma = self._columns("sigma", "sigma_", variance / length, error / variance**2, level)
         labels = time_labels(self.sessions.market, traded * seconds, seconds).rename("time")
-        return pd.DataFrame({"trades": np.bincount(row), **sigma}, labels), row
+        return pd.DataFrame({"trades": np.bincount(row), "minutes": length / 60, **sigma}, labels), row
 
     def jumps(self, probability: float) -> pd.DataFrame:
         if not 0 <= probability <= 1:

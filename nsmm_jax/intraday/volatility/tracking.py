@@ -28,6 +28,12 @@ class State(NamedTuple):
     pace: jax.Array  # orders lately, over the usual number
 
 
+class Settings(NamedTuple):
+    variants: Variants
+    prior: jax.Array  # the terms' covariance
+    shock: jax.Array  # SHOCK, or more on a tape whose ordinary steps have fat tails
+
+
 class Arrival(NamedTuple):
     order: Order  # with the variances of a usual day
     kept: jax.Array  # [process, term]: the share that outlasts the wait for it
@@ -35,8 +41,8 @@ class Arrival(NamedTuple):
     is_real: jax.Array  # and not padding
 
 
-def take_in(state: State, arrival: Arrival, variants: Variants, prior: jax.Array) -> State:
-    order, kept = arrival.order, arrival.kept
+def take_in(state: State, arrival: Arrival, settings: Settings) -> State:
+    order, kept, (variants, prior, shock) = arrival.order, arrival.kept, settings
     mean = state.mean * kept
     covariance = prior + (state.covariance - prior) * kept[:, :, None] * kept[:, None]
     volatility, noise = jnp.exp(mean.sum(axis=1))
@@ -45,7 +51,7 @@ def take_in(state: State, arrival: Arrival, variants: Variants, prior: jax.Array
     )
     off_value = sum(last.probability * (last.variance + last.mean**2) for last in state.belief)
     expected = off_value + bounce.step_variance(order, variants) + order.noise + order.extra_noise + ROUNDING
-    is_shock = order.change**2 > SHOCK * expected[0]
+    is_shock = order.change**2 > shock * expected[0]
     shocks = SHOCK_MEMORY * state.shocks + is_shock
     order = order._replace(extra_step=order.extra_step + (is_shock & (shocks < SHOCK_RUN)) * order.change**2)
 
@@ -73,11 +79,11 @@ def spot_of(state: State) -> tuple[jax.Array, jax.Array, jax.Array]:
 
 
 @jax.jit
-def track(state: State, arrivals: Arrival, variants: Variants, prior: jax.Array) -> tuple[State, tuple]:
+def track(state: State, arrivals: Arrival, settings: Settings) -> tuple[State, tuple]:
     """The last state, and the spot after each arrival."""
 
     def step(state: State, arrival: Arrival) -> tuple[State, tuple]:
-        state = take_in(state, arrival, variants, prior)
+        state = take_in(state, arrival, settings)
         return state, spot_of(state)
 
     return jax.lax.scan(step, state, arrivals)
