@@ -9,6 +9,7 @@ import pandas as pd
 
 from nsmm_jax.fitting.book.errors import Estimate, mean_of
 from nsmm_jax.fitting.book.live import LiveBook
+from nsmm_jax.fitting.book.textbook import sharpened
 from nsmm_jax.fitting.result import Fit
 from nsmm_jax.fitting.tables import interval_probabilities
 from nsmm_jax.fitting.values import Paths
@@ -57,8 +58,10 @@ class BookFit(Fit):
         table = super().running()
         seen, variation = table.index.to_numpy(), self._variation
         years = np.cumsum(self.covariates["gap"])[seen - 1]
+        sigmas = variation.sigma()
+        sigmas *= self.estimates["sigma"].mean / sigmas[-1] if sigmas[-1] else 1.0
         means = {
-            "sigma": np.interp(years, variation.years, variation.sigma()),
+            "sigma": np.interp(years, variation.years, sigmas),
             "spread": self._values["spread"].to_numpy().cumsum()[seen - 1] / seen,
         }
         for name, mean in means.items():
@@ -86,7 +89,8 @@ class BookFit(Fit):
         """The spreads and σ, each with the two parts of its error."""
         values, doubt = self.readout
         spreads = {name: mean_of(values[name].to_numpy(), doubt) for name in ("spread", "spread_plugin")}
-        return spreads | {"sigma": Estimate(self._variation.sigma()[-1], self._variation.relative_error())}
+        two_scale = Estimate(self._variation.sigma()[-1], self._variation.relative_error())
+        return spreads | {"sigma": sharpened(two_scale, self.tape)}
 
     def column_notes(self) -> list[str]:
         assert isinstance(self.model, Book)
