@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import nsmm_jax as nj
 from nsmm_jax import InputError
 from nsmm_jax.data import prepare
 from nsmm_jax.data.markets import US_STOCKS
@@ -183,3 +184,14 @@ def test_the_fall_of_ibm_stands_out(real_data, known):
     sigma = fit.volatility()["sigma"].between_time("10:00", "16:00")
     assert f"{sigma.idxmax():%H:%M}" in ("14:18", "14:19", "14:20")
     assert sigma.max() > 3 * sigma.median()
+
+
+def test_the_default_fit_goes_on_live_where_its_causal_path_ends(market):
+    trades, truth = market(9)
+    fit = nj.fit(trades[:6000])
+    rows = fit.live().update(trades[6000:])
+    causal = fit.volatility("1s", causal=True)["sigma"]
+    assert rows["volatility"].iloc[0] == pytest.approx(causal.asof(rows["time"].iloc[0]), rel=0.2)
+    tape = prepare(trades)
+    later = truth[(390 * (tape.day + tape.time_of_day)).astype(int)[6000:]]
+    assert np.mean((rows["volatility_5%"] < later) & (later < rows["volatility_95%"])) > 0.75

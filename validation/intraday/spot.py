@@ -6,7 +6,7 @@ from market import DESIGNS, best_pre_averaging, log_error, simulate
 
 import nsmm_jax as nj
 
-TAPES = 4
+TAPES = 8
 
 
 def coverage(table, truth, prefix=""):
