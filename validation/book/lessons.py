@@ -14,6 +14,7 @@ VARIANT, SHORT = 0.4, 0.4  # the weight of such a lesson, against 1
 FAMILY_WEIGHTS = {
     "order books": 5.0,
     "textbook": 2.5,
+    "nsmm": 1.0,
     "dealers": 1.5,
 }  # each of the others has its size to the power 0.3
 
@@ -40,12 +41,13 @@ def lesson(example, sides, rng):
     frame = example.trades
     seen = frame.drop(columns=["bid", "ask"] if sides else ["bid", "ask", "side"])
     if sides and not example.scored and rng.random() < 1 / 3:
-        seen["side"] *= rng.random(len(seen)) > rng.choice([0.1, 0.3, 0.6, 0.85])
+        at_random, in_turn = rng.random(len(seen)), (np.arange(len(seen)) / len(seen) + rng.random()) % 1
+        seen["side"] *= (in_turn if rng.random() < 0.25 else at_random) > rng.choice([0.1, 0.3, 0.6, 0.85])
     fit = nj.fit(seen, "book", market=example.market, tick=example.tick)
     clues = Reader(fit.centre).clues(fit.covariates)[0]
 
     midpoint = (frame["bid"] + frame["ask"]) / 2
-    limit = np.maximum(0.01 * frame["price"], 4 * (frame["ask"] - frame["bid"]).median())
+    limit = np.maximum(0.01 * frame["price"], 4 * (frame["ask"] - frame["bid"]).median() or np.inf)
     midpoint = midpoint.where(2 * (frame["price"] - midpoint).abs() < limit)
     averages = (frame["price"].ewm(span=2**k).mean() for k in range(1, 6))
     best = min(np.sqrt(np.square(average - midpoint).mean()) for average in averages)

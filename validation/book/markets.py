@@ -5,6 +5,8 @@ import math
 import numpy as np
 import pandas as pd
 
+import nsmm_jax as nj
+
 TICK = 0.01
 
 
@@ -32,10 +34,32 @@ def textbook(seed, count=3500):
     steps = sigma * level * np.sqrt(np.diff(days, prepend=0) / 252) * rng.normal(size=count)
     value = start * np.exp(np.cumsum(steps))
     step = start * sigma / math.sqrt(252 * a_day)
-    half = 0.01 + step * log_uniform(rng, 0.3, 4) * (seed % 5 > 0 or step > 1.5)
+    half = 0.01 + step * log_uniform(rng, 0.3 if seed % 4 else 0.06, 4) * (seed % 5 > 0 or step > 1.5)
     bid, ask = np.floor(value - half), np.ceil(value + half)
     price = np.where(rng.random(count) < 0.5, ask, bid)
     return frame(seconds, price, bid, ask, 100.0 * rng.integers(1, 10, count))
+
+
+def nsmm(seed, count=3000):
+    """The paper's model: a value blurred by noise and drawn to round prices. The value stands for both quotes."""
+    rng = np.random.default_rng([3, seed])
+    tick = rng.choice([1 / 8, 1 / 16, 1 / 16, 0.01])
+    design = {
+        "price": tick * log_uniform(rng, 250, 2000),
+        "sigma": rng.uniform(0.15, 0.5),
+        "rho": rng.uniform(0.05, 0.4),
+    }
+    weights = np.array([0.1, 0.08, 0.15, 0.3]) * min(rng.uniform(0, 1.5), 1)
+    classes = len(nj.simulate(days=1, tick=tick).attrs["truth"]) - 3
+    trades = nj.simulate(seed, -(-count // 1000), 1000, tick=tick, clustering=weights[:classes], **design)
+    value = trades.pop("value")
+    scale = TICK / tick
+    return trades.assign(
+        price=(trades["price"] * scale).round(8),
+        bid=value * scale,
+        ask=value * scale,
+        side=np.sign(trades["price"] - value),
+    )
 
 
 def order_book(seed, count=3000):

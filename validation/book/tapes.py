@@ -65,6 +65,8 @@ def variants(example, rng):
         yield variant("short", trades.iloc[len(trades) // 3 :][: rng.integers(150, 600)])
     if family in ("us_modern", "china"):
         yield variant("whole seconds", trades.assign(time=trades["time"].dt.floor("s")))
+    if family in ("us_2007", "gulf") and rng.random() < 0.5:
+        yield variant("whole minutes", trades.assign(time=trades["time"].dt.floor("min")))
     lit = (trades["price"] >= trades["ask"] - 1e-9) | (trades["price"] <= trades["bid"] + 1e-9)
     if family != "sparse" and lit.mean() < 0.8:
         yield variant("at the quotes", trades[lit])
@@ -89,10 +91,12 @@ def examples():
             ("sparse", dealers[start + 3 : start + 20_000 : 10]),
         ):
             yield Example(f"ibm_1990/{family} {third}", family, "ibm_1990", False, "us_stocks", rows)
-    for family, simulate, count in (
-        ("textbook", markets.textbook, 80),
-        ("order books", markets.order_book, 140),
-    ):
+    simulated = {
+        "textbook": (markets.textbook, 80),
+        "order books": (markets.order_book, 140),
+        "nsmm": (markets.nsmm, 30),
+    }
+    for family, (simulate, count) in simulated.items():
         for seed in range(count):
             name = f"{family}/{seed}"
             yield Example(name, family, name, False, "us_stocks", simulate(seed), markets.TICK)

@@ -1,17 +1,17 @@
 """The book model's exact filter, as the posterior's code knows any filter."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from nsmm_jax.lattice.filter import Filter, Reading, Span, Sums
 from nsmm_jax.models.base import BaseModel, Params, Trades
-from nsmm_jax.models.book.forward import READS
-from nsmm_jax.models.book.passes import filter_sides, log_likelihoods
+from nsmm_jax.models.book.forward import NO_BELIEF, READS
+from nsmm_jax.models.book.passes import filter_sides
 from nsmm_jax.models.book.reader import Estimates, Reader, smoothed
 
-STRETCHES, SHORTEST, LONGEST = 64, 4, 32  # aim for that many stretches, of between these numbers of trades
+STRETCHES, LONGEST = 64, 32  # the stretches to aim for, and the most trades in one
 BLOCK = 65_536  # trades whose scores are held at once
 
 
@@ -22,16 +22,20 @@ class SideFilter(Filter):
 
     def __init__(self, model: BaseModel, trades: Trades, ends: np.ndarray | None = None) -> None:
         count = len(trades["opens"])
-        length = int(np.clip(count // STRETCHES, SHORTEST, LONGEST))
+        length = int(np.clip(count // STRETCHES, 1, LONGEST))
         self.model, self.trades = model, trades
         self.ends = np.append(np.arange(length, count, length), count) if ends is None else ends
 
     def log_likelihood(self, params: Params, cell: float) -> np.ndarray:
-        return np.add.reduceat(log_likelihoods(params, self.trades), np.append(0, self.ends[:-1]), axis=1)
+        return self.sums(params, cell).readings[..., 0]
 
     def sums(self, params: Params, cell: float) -> Sums:
-        nodes = (dict(zip(params, node, strict=True)) for node in zip(*params.values(), strict=True))
-        tables = np.array([self._table(node) for node in nodes])
+        nodes, together = len(params["bounce"]), max(BLOCK // int(self.ends[-1]), 1)
+        groups = (
+            {name: x[first : first + together] for name, x in params.items()}
+            for first in range(0, nodes, together)
+        )
+        tables = np.concatenate([self._tables(group) for group in groups])
         readings = np.zeros((*tables.shape[:2], len(Reading._fields)))
         readings[..., 0] = tables[..., 0]
         return Sums(readings, tables[..., 1:])
@@ -53,20 +57,19 @@ class SideFilter(Filter):
         reader = state or Reader(params)
         return reader, _readings(reader.read(trades), trades)
 
-    def _table(self, params: Params) -> np.ndarray:
-        """[stretch, the log-likelihood and then the scores]."""
-        totals = np.concatenate(list(self._running_totals(params)))
-        return np.diff(totals, axis=0, prepend=0.0)
-
-    def _running_totals(self, params: Params) -> Iterator[np.ndarray]:
-        belief, total = np.full(3, 1 / 3), 0.0
-        for start in range(0, self.ends[-1], BLOCK):
-            done = filter_sides(
-                params, {name: self.trades[name][start : start + BLOCK] for name in READS}, belief
-            )
-            running = total + np.column_stack([done.log_likelihood, done.scores]).cumsum(axis=0)
-            belief, total = done.sides[-1].sum(0), running[-1]
-            yield running[self.ends[(self.ends > start) & (self.ends <= start + BLOCK)] - start - 1]
+    def _tables(self, params: Params) -> np.ndarray:
+        """[node, stretch, the log-likelihood and then the scores]. The nodes filter the tape end to end."""
+        nodes, starts = len(params["bounce"]), np.append(0, self.ends[:-1])
+        tables, belief = np.zeros((nodes, len(starts), 1 + len(params))), NO_BELIEF
+        for first in range(0, self.ends[-1], BLOCK):
+            count = min(BLOCK, self.ends[-1] - first)
+            trades = {name: np.tile(self.trades[name][first : first + count], nodes) for name in READS}
+            done = filter_sides({name: x.repeat(count) for name, x in params.items()}, trades, belief)
+            each = np.column_stack([done.log_likelihood, done.scores]).reshape(nodes, count, -1)
+            met = (starts < first + count) & (self.ends > first)
+            tables[:, met] += np.add.reduceat(each, np.maximum(starts[met] - first, 0), axis=1)
+            belief = done.sides[-1].sum(0)
+        return tables
 
 
 def _readings(estimates: Estimates, trades: Trades) -> np.ndarray:

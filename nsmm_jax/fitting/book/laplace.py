@@ -64,10 +64,8 @@ def laplace(space: Space, filter: SideFilter, start: np.ndarray, tolerance: floa
 
 def _weighed(whole: Likelihood, normal: Normal, tolerance: float) -> WeightedSample:
     def log_density(points: np.ndarray) -> np.ndarray:
-        parts = np.array_split(points, -(-len(points) * int(whole.filter.ends[-1]) // 2**22))
-        return np.concatenate(
-            [whole.values(part, 0.0) for part in parts if len(part)]
-        ) + whole.space.log_prior(points)
+        parts = np.array_split(points, -(-len(points) // 256))
+        return np.concatenate([whole.values(part, 0.0) for part in parts]) + whole.space.log_prior(points)
 
     kept = int(np.clip(min(10 / tolerance**2, MOST_FILTERED / whole.filter.ends[-1]), 512, 65_536)) // 8 * 8
     return importance_sample(log_density, normal, (max(kept // 8, 256), kept))

@@ -14,6 +14,7 @@ from nsmm_jax.fitting.result import Fit
 from nsmm_jax.fitting.tables import interval_probabilities
 from nsmm_jax.fitting.values import Paths
 from nsmm_jax.measures.quoted import stated_sides
+from nsmm_jax.models.book.history import numeric
 from nsmm_jax.models.book.model import WORTH, Book
 from nsmm_jax.models.book.reader import has_quotes, unidentified
 from nsmm_jax.models.book.volatility import Variation, variation
@@ -44,7 +45,11 @@ class BookFit(Fit):
         if self.saved:
             return self.saved
         values = Paths(self.tape, self.covariates, self.space, self.posterior, most_nodes=1).table(0.0)
-        return Readout(values, unidentified(values["spread"].to_numpy() / self.tick, self.covariates))
+        bounce = self.posterior.draws[:, [name == "bounce" for name in self.space.names]]
+        bounce_sd = float(np.log(bounce).std()) if bounce.size else 0.0
+        return Readout(
+            values, unidentified(values["spread"].to_numpy() / self.tick, self.covariates, bounce_sd)
+        )
 
     def summary(self, level: float = 0.9) -> pd.DataFrame:
         table = super().summary(level)
@@ -82,7 +87,8 @@ class BookFit(Fit):
 
     @functools.cached_property
     def _variation(self) -> Variation:
-        return variation(self._values["filtered"].to_numpy() / self.tick, self.covariates)
+        value, sd = self._values[["filtered", "filtered_sd"]].to_numpy().T / self.tick
+        return variation(value, self.covariates, float(np.median(sd)) ** 2)
 
     @functools.cached_property
     def estimates(self) -> dict[str, Estimate]:
@@ -94,25 +100,22 @@ class BookFit(Fit):
 
     def column_notes(self) -> list[str]:
         assert isinstance(self.model, Book)
-        quoted, stated, notes = has_quotes(self.covariates).mean(), np.mean(stated_sides(self.tape) != 0), []
-        if quoted:
-            rest = "" if quoted == 1 else " The rest are estimated."
-            notes.append(
-                f"Used the quotes of {_share(quoted)} trades: they measure the spread and value.{rest}"
-            )
-        if self.model.sides:
-            turned = ", reversed: its buys lower the price, as resting orders' sides do" * (
-                self.model.sides < 0
-            )
-            notes.append(f"Used the stated side of {_share(stated)} trades{turned}.")
-        elif stated:
-            notes.append("Did not use the side column: its buys and sales move the price alike.")
-        if quoted or self.model.sides:
-            return [*notes, "To do without sides and quotes, give prices_only=True or --prices-only."]
-        return [
-            *notes,
-            "The spread is estimated from the trades alone. Sides or quotes would narrow its interval.",
-        ]
+        quoted, stated = has_quotes(self.covariates).mean(), np.mean(stated_sides(self.tape) != 0)
+        given = np.mean((numeric(self.tape.frame, "bid") > 0) & (numeric(self.tape.frame, "ask") > 0))
+        used = quoted or self.model.sides
+        notes = {
+            f"Used the quotes of {_share(quoted)} trades: they measure the spread and the value.": quoted,
+            f"Did not use the quotes of {_share(given - quoted)} trades: that day's prices are far off.": given
+            > quoted,
+            f"Used the stated side of {_share(stated)} trades.": self.model.sides,
+            "The sides were reversed: their buys lower the price, as resting orders' do.": self.model.sides
+            < 0,
+            "Did not use the side column: its buys and sales move the price alike.": stated
+            and not self.model.sides,
+            "To do without sides and quotes, give prices_only=True or --prices-only.": used,
+            "The spread is estimated from the trades alone. Sides or quotes would narrow its interval.": not used,
+        }
+        return [note for note, applies in notes.items() if applies]
 
     def method_notes(self) -> list[str]:
         tempered = f" The parameters' are those of a tape of {WORTH:,} trades." * (len(self.tape) > WORTH)

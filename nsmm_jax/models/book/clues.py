@@ -76,7 +76,7 @@ def clues(trades: Trades, sides: np.ndarray, params: Params, memory: Memory) -> 
     over_5, before = since(np.full(len(gap), 1 - 1 / 5)), previous(signed)
 
     # Stated sides show each bounce. Without them the filter's guesses add nothing to the reversals.
-    stated = habit(np.abs(trades["side"]), 1.0, 0.0)
+    stated = habit(np.abs(trades["side"]), ~trades["silent"], 0.0) * ~trades["silent"]
     buy, inside, sell = sides.sum(1).T
     up, down = sides[:, 2, 0], sides[:, 0, 2]
     flips, crossed = (up + down) * follows, (up - down) / (up + down + 1e-9) * np.sign(change) * length

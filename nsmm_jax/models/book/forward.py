@@ -30,13 +30,12 @@ def log_likelihood(params: Params, trades: Trades) -> Array:
 
 
 def scored(params: Params, trades: Trades, belief: Array) -> tuple[Array, Params]:
-    """`forward`, and each trade's share of the score of the trades that are `counted`.
+    """`forward`, and each trade's share of the score of the trades that are `counted`, for `params` [trade].
 
     By Fisher's identity the score is the mean, over the sides given all the trades, of the score that
     they would give if they were seen. The backward pass supplies that mean.
     """
-    each = {name: jnp.broadcast_to(value, trades["change"].shape) for name, value in params.items()}
-    weights, pull_back = jax.vjp(lambda each: transitions(each, trades), each)
+    weights, pull_back = jax.vjp(lambda each: transitions(each, trades), params)
     weights = jnp.where(trades["counted"], weights, jnp.eye(3)[:, :, None])
     joint = forward(weights, belief)
     chance = joint.sum((1, 2))

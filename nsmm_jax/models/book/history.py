@@ -4,18 +4,23 @@ import numpy as np
 import pandas as pd
 
 from nsmm_jax.data import Tape
-from nsmm_jax.measures.quoted import stated_sides
+from nsmm_jax.measures.quoted import near_quotes, stated_sides
 from nsmm_jax.models.base import Trades
 from nsmm_jax.models.book.memory import Memory
 
 RECENT, USUAL = 30, 2000  # trades that a mean remembers
-PAST = ("change", "between", "before", "way_back", "activity", "usual_gap", "log_gap", "log_size")
+PAST = ("change", "between", "before", "way_back", "activity", "usual_gap", "log_gap", "log_size", "silent")
+SILENCE = 10  # price changes with no side stated, after which a tape has stopped stating sides
 
 
 def columns(tape: Tape, sides: int) -> Trades:
     """The tape's own numbers, its sides times `sides`. An unknown side is 0, and any other unknown NaN."""
     size, bid, ask = (numeric(tape.frame, name) for name in ("size", "bid", "ask"))
     usable = (bid > 0) & (ask > 0)
+    if usable.any():
+        # Quotes that most of a day's prices are far from belong to another stock, day or unit.
+        near = usable & near_quotes(tape.price, (bid + ask) / 2, np.median((ask - bid)[usable]))
+        usable &= (2 * np.bincount(tape.day, near) >= np.bincount(tape.day, usable))[tape.day]
     return {
         "price": tape.price / tape.tick,
         "gap": tape.seconds / tape.market.year_seconds,
@@ -56,5 +61,6 @@ def history(trades: Trades, memory: Memory) -> Trades:
         "activity": np.tanh(memory.previous(recent - usual)),
         "usual_gap": usual_gap,
         "log_gap": np.log(trades["gap"] / usual_gap + 1e-3),
+        "silent": memory.previous(memory.recur(trades["side"] == 0, moved)) >= SILENCE,
         "log_size": np.clip(log_size - memory.running_mean(log_size, sized, USUAL), -3, 3) * sized,
     }

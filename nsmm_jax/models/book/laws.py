@@ -23,6 +23,7 @@ from nsmm_jax.models.book.parameters import tilted
 SIDES = np.array([1.0, 0.0, -1.0])
 # Slopes of log odds that hardly differ between markets.
 BURST_BY_GAP, STILL_BY_GAP, INSIDE_AGAIN = -0.55, -0.25, 0.8
+STILL_SILENT = 0.98  # the chance that a tape which has stopped stating sides states none next
 LOGISTIC_SCALE = np.sqrt(3) / np.pi  # of a unit sd
 FAT_SCALE = 3.0  # of the Student step with 4 degrees of freedom, over that of the logistic one
 SWEEP_TAIL = 3  # a sweep goes beyond x ticks with probability (1 + x / stride)^-3
@@ -58,7 +59,7 @@ def order(params: Params, trade: Trades, old: Array | np.ndarray, new: Array | n
         half_spread=half,
         shift=half * (new - (1 - params["impact"]) * old),
         scale=jnp.sqrt(news**2 + scatter + 0.003),
-        between=jnp.where(new == 0, params["between_inside"], params["between"]),
+        between=jnp.where(new == 0, params["off_grid_inside"], params["off_grid"]),
     )
 
 
@@ -82,7 +83,7 @@ def transitions(params: Params, trades: Trades) -> Array:
 
     either = law.goes_on * old_order + (1 - law.goes_on) * new_order + 1e-100
     first = jnp.where(new == 0, params["inside"], (1 - params["inside"]) / 2)
-    return jnp.where(trades["opens"], first, either) * _stated(params, trades["side"], new)
+    return jnp.where(trades["opens"], first, either) * _stated(params, trades, new)
 
 
 def step_beyond(x: Array, fat: Array) -> Array:
@@ -94,10 +95,11 @@ def step_beyond(x: Array, fat: Array) -> Array:
     return (1 - fat) * sigmoid(-x) + fat * jnp.where(x >= 0, student, 1 - student)
 
 
-def _stated(params: Params, stated: Array, side: np.ndarray) -> Array | float:
+def _stated(params: Params, trades: Trades, side: np.ndarray) -> Array | float:
     """P(the side that the tape states | the true one). A print at the midpoint has none to state."""
     if "unstated" not in params:
         return 1.0
-    blank, wrong = params["unstated"], params["misstated"]
+    blank = jnp.where(trades["silent"], STILL_SILENT, params["unstated"])
+    stated, wrong = trades["side"], params["misstated"]
     at_quote = jnp.where(stated == 0, blank, (1 - blank) * jnp.where(stated == side, 1 - wrong, wrong))
     return jnp.where(side == 0, jnp.where(stated == 0, 1 - wrong, wrong / 2), at_quote)

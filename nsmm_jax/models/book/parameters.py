@@ -49,8 +49,8 @@ OF_PRICES = {
     "burst": ("probability", SHARE, 0.075, 1.5, 0.1),
     "sweep": ("probability", SHARE, 0.18, 1.0, 0.1),
     "stride": ("share of the bounce", LENGTH, 1.0, 1.0, 1.0),
-    "between": ("probability", SHARE, 0.007, 2.0, 0.005),
-    "between_inside": ("probability", SHARE, 0.12, 2.0, 0.2),
+    "off_grid": ("probability", SHARE, 0.007, 2.0, 0.005),
+    "off_grid_inside": ("probability", SHARE, 0.12, 2.0, 0.2),
 }
 OF_SIDES = {
     "unstated": ("probability", SHARE, 0.007, 3.0, 0.01),

@@ -1,23 +1,20 @@
 """The filter of the hidden side over a tape of any length, with one compilation."""
 
 import functools
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 from nsmm_jax.models.base import Params, Trades
-from nsmm_jax.models.book.forward import NO_BELIEF, READS, forward, scored
-from nsmm_jax.models.book.laws import transitions
+from nsmm_jax.models.book.forward import NO_BELIEF, READS, scored
 from nsmm_jax.models.book.parameters import OF_PRICES, OF_SIDES
 from nsmm_jax.runtime.precision import float64
 
 BLOCK = 1024
-NODES, SHORT_BLOCK = 16, 256  # parameter vectors and trades in one call for the likelihood alone
-
-_scored = jax.jit(scored)
+FLAGS = ("between", "opens", "silent", "counted")  # covariates that are true or false
 
 
 class Pass(NamedTuple):
@@ -28,49 +25,28 @@ class Pass(NamedTuple):
 
 @float64
 def filter_sides(params: Params, trades: Trades, belief: np.ndarray = NO_BELIEF) -> Pass:
-    """`params` are numbers, and `belief` is the law of the side before the first of `trades`."""
-    params = {name: np.float64(params[name]) for name in OF_PRICES | OF_SIDES if name in params}
-    count = len(trades["opens"])
-    joints, scores = [], []
-    for block in _blocks(trades, BLOCK):
-        joint, score = _scored(params, block, belief)
-        joints.append(np.asarray(joint))
-        scores.append(np.array([score[name] for name in params]))
-        belief = joints[-1][-1].sum(0) / joints[-1][-1].sum()
-    joint = np.concatenate(joints)[:count]
+    """A parameter is a number, or has one for each trade. `belief` is the law of the side before the first."""
+    names, count = tuple(name for name in OF_PRICES | OF_SIDES if name in params), len(trades["opens"])
+    table = np.empty((len(names) + len(READS) + 1, count + -count % BLOCK))
+    for row, values in enumerate([*(params[name] for name in names), *(trades[name] for name in READS), 1.0]):
+        table[row, :count] = values
+    table[:-1, count:], table[-1, count:] = table[:-1, count - 1 : count], 0.0  # padding is not counted
+    done = []
+    for start in range(0, count, BLOCK):
+        *parts, belief = _block(names, table[:, start : start + BLOCK], belief)
+        done.append(parts)
+    joint, scores = (
+        np.concatenate([np.asarray(each) for each in part])[:count] for part in zip(*done, strict=True)
+    )
     chance = joint.sum((1, 2))
-    return Pass(joint / chance[:, None, None], np.log(chance), np.concatenate(scores, axis=1).T[:count])
+    return Pass(joint / chance[:, None, None], np.log(chance), scores)
 
 
-@float64
-def log_likelihoods(params: Params, trades: Trades) -> np.ndarray:
-    """[node, trade], for `params` [node]."""
-    count, blocks, found = len(params["bounce"]), list(_blocks(trades, SHORT_BLOCK)), []
-    for first in range(0, count, NODES):
-        nodes = np.minimum(first + np.arange(NODES), count - 1)
-        some, belief, parts = (
-            {name: x[nodes] for name, x in params.items()},
-            np.tile(NO_BELIEF, (NODES, 1)),
-            [],
-        )
-        for block in blocks:
-            belief, chance = _chances(some, block, belief)
-            parts.append(np.asarray(chance))
-        found.append(np.concatenate(parts, axis=1))
-    return np.log(np.concatenate(found)[:count, : len(trades["opens"])])
-
-
-@jax.jit
-@functools.partial(jax.vmap, in_axes=(0, None, 0))
-def _chances(params: Params, trades: Trades, belief: jax.Array) -> tuple[jax.Array, jax.Array]:
-    joint = forward(transitions(params, trades), belief)
-    return joint[-1].sum(0) / joint[-1].sum(), jnp.sum(joint, (1, 2))
-
-
-def _blocks(trades: Trades, length: int) -> Iterator[Trades]:
-    """The last is filled up with trades that are not `counted`."""
-    count = len(trades["opens"])
-    for start in range(0, count, length):
-        rows = start + np.arange(length)
-        taken = slice(start, start + length) if rows[-1] < count else np.minimum(rows, count - 1)
-        yield {name: trades[name][taken] for name in READS} | {"counted": rows < count}
+@functools.partial(jax.jit, static_argnums=0)
+def _block(names: tuple[str, ...], table: Array, belief: Array) -> tuple[Array, Array, Array]:
+    """One array goes in, since a call's cost grows with the number of its arguments."""
+    rows = dict(zip((*names, *READS, "counted"), table, strict=True))
+    params = {name: rows.pop(name) for name in names}
+    joint, scores = scored(params, rows | {name: rows[name] > 0 for name in FLAGS}, belief)
+    last = joint[-1].sum(0)
+    return joint, jnp.stack([scores[name] for name in names], axis=1), last / last.sum()

@@ -101,16 +101,27 @@ def smoothed(estimates: Estimates, trades: Trades) -> tuple[np.ndarray, np.ndarr
     return midpoint, estimates.variance * np.where(measured, 1.0, kept)
 
 
+def wide(spread: np.ndarray) -> float:
+    """The share of the mean spread that is beyond one tick."""
+    return 1 - 1 / max(spread.mean(), 1)
+
+
 def doubt_terms(spread: np.ndarray, trades: Trades) -> np.ndarray:
     """What the squared error of a tape's mean `spread` grows with.
 
     A spread of one tick is plain to see. A wider one is not, least of all without sides or on a short tape.
     """
-    wide, unstated = 1 - 1 / max(spread.mean(), 1), np.mean(trades["side"] == 0) ** 2
-    return np.array([1, wide**2, unstated * wide**2, 1 / (1 + np.count_nonzero(trades["change"]))])
+    beyond, unstated = wide(spread), np.mean(trades["side"] == 0) ** 2
+    return np.array([1, beyond**2, unstated * beyond**2, 1 / (1 + np.count_nonzero(trades["change"]))])
 
 
-def unidentified(spread: np.ndarray, trades: Trades) -> float:
-    """The sd of the log of the mean spread that more trades would not remove, as held-out tapes show it."""
+def unidentified(spread: np.ndarray, trades: Trades, bounce_sd: float) -> float:
+    """The sd of the log of the mean spread that more trades would not remove.
+
+    It is that of the errors on held-out tapes, or that of the log of the fitted `bounce` if this is larger,
+    as it is where the value moves by many spreads between trades.
+    """
     estimated = spread @ ~has_quotes(trades) / max(spread.sum(), 1e-300)
-    return float(estimated * np.sqrt(learnt()["doubt"] @ doubt_terms(spread, trades)))
+    return float(
+        estimated * max(np.sqrt(learnt()["doubt"] @ doubt_terms(spread, trades)), bounce_sd * wide(spread))
+    )

@@ -70,7 +70,7 @@ def _quotes(rng: np.random.Generator, params: Params, trades: Trades) -> Trades:
     past = history(trades, Memory())
     law = Reader(params).read(trades | past)
     of_prices = {name: params[name] for name in parameters(False)}
-    unsigned = Reader(of_prices).read(trades | past | {"side": 0 * side})
+    unsigned = Reader(of_prices).read((blind := trades | {"side": 0 * side}) | history(blind, Memory()))
     mean = np.maximum(law.spread / 2, 0.5)
     mean *= (law.spread.sum() + unsigned.spread.sum()) / 4 / max(mean @ np.abs(side), 0.5)
     mean = np.maximum(mean, 0.5)

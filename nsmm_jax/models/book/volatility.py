@@ -14,6 +14,7 @@ from scipy.ndimage import median_filter
 from nsmm_jax.models.base import Trades
 
 RETURNS_A_DAY, TRADES_A_RETURN = 300, 15  # h is no shorter than either allows
+CLEARANCE = 8  # nor is the variance of a return under this many times that of the value's error
 OFFSETS = 12  # starts of the clock within h
 STRAY = 0.002  # of the price: the least distance from its neighbours at which a value can be a bad print's
 LARGEST_STEP = 0.01  # of the log value in an instant, when no later trade can yet show a print to be bad
@@ -61,13 +62,21 @@ def witnesses(value: np.ndarray, trades: Trades) -> np.ndarray:
     return np.array([value, np.where(np.isfinite(trades["bid"] + trades["ask"]), trades["price"], value)])
 
 
-def variation(value: np.ndarray, trades: Trades) -> Variation:
+def variation(value: np.ndarray, trades: Trades, error: float = 0.0) -> Variation:
+    """`error` is the usual variance of the value's error. Where that is large it fades slowly, so h grows."""
+    paths = np.log([without_strays(each, trades["opens"]) for each in witnesses(value, trades)])
+    days = max(int(np.count_nonzero(trades["opens"][:-1] & ~trades["opens"][1:])), 1)
+    fewest = len(value) ** 0.5
+    returns = min(RETURNS_A_DAY * days, max(len(value) / TRADES_A_RETURN, fewest))
+    found = _variation(paths, trades, returns)
+    clear = found.sigma()[-1] ** 2 * found.years[-1] * np.mean(value) ** 2 / max(CLEARANCE * error, 1e-12)
+    return _variation(paths, trades, max(clear, fewest)) if max(clear, fewest) < returns else found
+
+
+def _variation(paths: np.ndarray, trades: Trades, returns: float) -> Variation:
     """The sessions are laid end to end, each without its first moments, in which the value is being found."""
     opens, clock = trades["opens"], np.cumsum(trades["gap"])
-    days = max(int(np.count_nonzero(opens[:-1] & ~opens[1:])), 1)
-    returns = min(RETURNS_A_DAY * days, max(len(value) / TRADES_A_RETURN, len(value) ** 0.5))
     settled = clock - np.maximum.accumulate(clock * opens) > clock[-1] / (returns * OFFSETS)
-    paths = np.log([without_strays(each, opens) for each in witnesses(value, trades)])
     paths = np.cumsum(np.diff(paths, prepend=paths[:, :1]) * settled, axis=1)
     clock = np.cumsum(trades["gap"] * settled)
     years = np.linspace(0, clock[-1], int(returns * OFFSETS) + 1)

@@ -20,7 +20,7 @@ PARAMS |= {
     "bounce_size": -0.1,
     "inside": 0.15,
     "sweep": 0.3,
-    "between": 0.05,
+    "off_grid": 0.05,
     "unstated": 0.3,
     "misstated": 0.1,
 }
@@ -38,7 +38,8 @@ def covariates(price, side=0.0, seed=0, day=10**9):
     opens = np.arange(count) % day == 0
     gap = rng.exponential(3e-6, count) * (rng.random(count) < 0.7) * ~opens
     trades = {"price": np.array(price, float), "gap": gap, "opens": opens, "size": rng.lognormal(5, 1, count)}
-    return trades | history(trades, Memory()) | {"side": np.broadcast_to(side, count).astype(float)}
+    trades["side"] = np.broadcast_to(side, count).astype(float)
+    return trades | history(trades, Memory())
 
 
 def chance(p, trade, old, new):
@@ -68,7 +69,7 @@ def chance(p, trade, old, new):
     edges = change - half * (new - (1 - p["impact"]) * old) + np.array([-0.5, 0.5])
     below = (1 - p["fat_tail"]) * stats.logistic.cdf(edges / scale)
     below += p["fat_tail"] * stats.t.cdf(edges / scale / 3, 4)
-    between = p["between"] if new else p["between_inside"]
+    between = p["off_grid"] if new else p["off_grid_inside"]
     moved = np.diff(below)[0] * (between if trade["between"] else 1 - between)
     fresh = side * (sticks * (change == target) + (1 - sticks) * moved)
     return stated[trade["side"]] * (burst * goes_on + (1 - burst) * fresh)
