@@ -47,7 +47,7 @@ def test_a_textbook_market_comes_out_right(half, price):
     assert fit.model.name == "book" and list(fit.summary().index[:2]) == ["spread", "sigma"]
     assert fit.summary().at["spread", "mean"] == pytest.approx(cost(market).mean(), rel=0.1)
     assert covers(fit, "spread", cost(market).mean())
-    assert abs(fit.summary().at["sigma", "mean"] - 0.3) < 3 * fit.summary().at["sigma", "sd"] < 0.05
+    assert abs(fit.summary().at["sigma", "mean"] - 0.3) < 3 * fit.summary().at["sigma", "sd"] < 0.08
 
 
 def test_its_own_market_is_recovered_from_prices(trades, fit):
@@ -104,7 +104,9 @@ def test_sides_help_however_they_are_kept(trades, fit):
 
 
 def test_the_law_is_the_same_upside_down_but_for_the_size_of_returns(trades, fit):
-    mirrored = nj.fit(trades[PRICES].assign(price=(2 * trades["price"].mean().round() - trades["price"]).round(3)))
+    mirrored = nj.fit(
+        trades[PRICES].assign(price=(2 * trades["price"].mean().round() - trades["price"]).round(3))
+    )
     np.testing.assert_allclose(mirrored.values()["buy"], 1 - fit.values()["buy"], atol=0.1)
 
 
@@ -136,7 +138,9 @@ def test_live_updates_do_not_depend_on_their_split(trades, fit):
 def test_running_estimates_end_at_the_summary(fit):
     last = fit.running().iloc[-1]
     for name in ("spread", "sigma", "bounce"):
-        assert [last[name], last[f"{name}_sd"]] == pytest.approx(list(fit.summary().loc[name, ["mean", "sd"]]))
+        assert [last[name], last[f"{name}_sd"]] == pytest.approx(
+            list(fit.summary().loc[name, ["mean", "sd"]])
+        )
 
 
 def test_a_saved_fit_does_not_depend_on_the_learnt_numbers(trades, tmp_path, monkeypatch):

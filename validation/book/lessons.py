@@ -13,7 +13,7 @@ from nsmm_jax.models.book.reader import Estimates, Reader
 VARIANT, SHORT = 0.4, 0.4  # the weight of such a lesson, against 1
 FAMILY_WEIGHTS = {
     "order books": 5.0,
-    "textbook": 2.5,
+    "textbook": 3.5,
     "nsmm": 1.0,
     "dealers": 1.5,
 }  # each of the others has its size to the power 0.3

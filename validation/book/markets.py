@@ -26,7 +26,7 @@ def frame(seconds, price, bid, ask, size):
 def textbook(seed, count=3500):
     """Roll's market: a random walk, quotes rounded outwards from it, and a coin for the side."""
     rng = np.random.default_rng([1, seed])
-    start, a_day = log_uniform(rng, 800, 50_000), log_uniform(rng, 15, 8000)
+    start, a_day = log_uniform(rng, 800, 50_000 if seed % 7 > 1 else 5e7), log_uniform(rng, 15, 8000)
     seconds = np.cumsum(rng.exponential(23_400 / a_day, count))
     days = seconds / 23_400
     level = [1.0, 0.6 + 2.4 * (2 * (days % 1) - 1) ** 2, np.where(days // 1 % 3 == 1, 2.5, 1.0)][seed % 3]
@@ -71,7 +71,7 @@ def order_book(seed, count=3000):
     rng = np.random.default_rng([2, seed])
     uniform = rng.uniform
     thin = uniform() < 0.35
-    spread = uniform(0.5, 1.1) if thin else log_uniform(rng, 0.8, rng.choice([5, 60]))
+    spread = uniform(0.5, 1.1) if thin else log_uniform(rng, 0.8, rng.choice([5, 5, 60, 60, 3000]))
     stride = log_uniform(rng, 1, 15) if thin else max(1, spread * log_uniform(rng, 0.08, 0.4))
     news = stride * log_uniform(rng, 0.3, 3) if thin else spread * log_uniform(rng, 0.15, 0.8)
     more = uniform(0.5, 0.9) if thin else uniform(0.1, 0.65)

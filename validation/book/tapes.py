@@ -92,7 +92,7 @@ def examples():
         ):
             yield Example(f"ibm_1990/{family} {third}", family, "ibm_1990", False, "us_stocks", rows)
     simulated = {
-        "textbook": (markets.textbook, 80),
+        "textbook": (markets.textbook, 100),
         "order books": (markets.order_book, 140),
         "nsmm": (markets.nsmm, 30),
     }
