@@ -6,6 +6,7 @@ import pytest
 from numpyro import distributions as dist
 
 import nsmm_jax as nj
+from nsmm_jax.fitting.selection import select
 
 PRICES = ["time", "price", "size"]
 
@@ -44,7 +45,8 @@ def fit(trades):
 def test_a_textbook_market_comes_out_right(half, price):
     market = textbook(half, price=price)
     fit = nj.fit(market[PRICES])
-    assert fit.model.name == "book" and list(fit.summary().index[:2]) == ["spread", "sigma"]
+    assert fit.model.name == "book"
+    assert list(fit.summary().index[:2]) == ["spread", "sigma"]
     assert fit.summary().at["spread", "mean"] == pytest.approx(cost(market).mean(), rel=0.1)
     assert covers(fit, "spread", cost(market).mean())
     assert abs(fit.summary().at["sigma", "mean"] - 0.3) < 3 * fit.summary().at["sigma", "sd"] < 0.08
@@ -122,7 +124,8 @@ def test_a_bad_print_moves_neither_estimate(trades, fit, row):
 @pytest.mark.parametrize("rows", [2, 3, 30])
 def test_a_few_trades_give_numbers_with_a_wide_interval(trades, rows):
     few = nj.fit(trades[PRICES][:rows], tick=0.01)
-    assert np.isfinite(few.summary()).all(axis=None) and np.isfinite(few.values().iloc[:, 1:]).all(axis=None)
+    assert np.isfinite(few.summary()).all(axis=None)
+    assert np.isfinite(few.values().iloc[:, 1:]).all(axis=None)
     assert few.summary().at["spread", "sd"] > 0.1 * few.summary().at["spread", "mean"]
 
 
@@ -154,8 +157,6 @@ def test_a_saved_fit_does_not_depend_on_the_learnt_numbers(trades, tmp_path, mon
 
 
 def test_auto_takes_the_best_model_that_has_what_is_named(trades):
-    from nsmm_jax.fitting.selection import select
-
     tape = nj.fit(trades[:100], priors={"bounce": dist.LogNormal(1.0, 0.1)}).tape
     chosen = [select(tape, named)[0] for named in ([], ["impact"], ["sigma"], ["rho"], ["clustering"])]
     assert chosen == ["book", "book", "bidask", "nsmm", "nsmm"]

@@ -41,7 +41,7 @@ def textbook(seed, count=3500):
 
 
 def nsmm(seed, count=3000):
-    """The paper's model: a value blurred by noise and drawn to round prices. The value stands for both quotes."""
+    """The paper's model: a value blurred by noise and drawn to round prices. It stands for both quotes."""
     rng = np.random.default_rng([3, seed])
     tick = rng.choice([1 / 8, 1 / 16, 1 / 16, 0.01])
     design = {

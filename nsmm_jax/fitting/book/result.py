@@ -102,20 +102,17 @@ class BookFit(Fit):
         assert isinstance(self.model, Book)
         quoted, stated = has_quotes(self.covariates).mean(), np.mean(stated_sides(self.tape) != 0)
         given = np.mean((numeric(self.tape.frame, "bid") > 0) & (numeric(self.tape.frame, "ask") > 0))
-        used = quoted or self.model.sides
+        sides, far = self.model.sides, given - quoted
         notes = {
             f"Used the quotes of {_share(quoted)} trades: they measure the spread and the value.": quoted,
-            f"Did not use the quotes of {_share(given - quoted)} trades: that day's prices are far off.": given
-            > quoted,
-            f"Used the stated side of {_share(stated)} trades.": self.model.sides,
-            "The sides were reversed: their buys lower the price, as resting orders' do.": self.model.sides
-            < 0,
-            "Did not use the side column: its buys and sales move the price alike.": stated
-            and not self.model.sides,
-            "To do without sides and quotes, give prices_only=True or --prices-only.": used,
-            "The spread is estimated from the trades alone. Sides or quotes would narrow its interval.": not used,
+            f"Did not use the quotes of {_share(far)} trades: their day's prices are far from them.": far,
+            f"Used the stated side of {_share(stated)} trades.": sides,
+            "The sides were reversed: their buys lower the price, as resting orders' do.": sides < 0,
+            "Did not use the side column: its buys and sales move the price alike.": stated and not sides,
+            "To do without sides and quotes, give prices_only=True or --prices-only.": quoted or sides,
         }
-        return [note for note, applies in notes.items() if applies]
+        alone = "The spread is estimated from the trades alone. Sides or quotes would narrow its interval."
+        return [note for note, applies in (notes | {alone: not (quoted or sides)}).items() if applies]
 
     def method_notes(self) -> list[str]:
         tempered = f" The parameters' are those of a tape of {WORTH:,} trades." * (len(self.tape) > WORTH)

@@ -25,7 +25,7 @@ class Pass(NamedTuple):
 
 @float64
 def filter_sides(params: Params, trades: Trades, belief: np.ndarray = NO_BELIEF) -> Pass:
-    """A parameter is a number, or has one for each trade. `belief` is the law of the side before the first."""
+    """A parameter is one number, or one for each trade. `belief` is the side's law before the first."""
     names, count = tuple(name for name in OF_PRICES | OF_SIDES if name in params), len(trades["opens"])
     table = np.empty((len(names) + len(READS) + 1, count + -count % BLOCK))
     for row, values in enumerate([*(params[name] for name in names), *(trades[name] for name in READS), 1.0]):
