@@ -15,7 +15,7 @@ RANKING = ("book", "bidask", "nsmm")
 
 def select(tape: Tape, named: Collection[str] = ()) -> tuple[str, tuple[str, ...]]:
     """The best model that has the `named` parameters, and a note if that is not the best of all."""
-    name = next((name for name in RANKING if set(named) <= _parameter_names(name, tape)), RANKING[-1])
+    name = max(RANKING, key=lambda name: len(_parameter_names(name, tape) & {*named}))
     note = f"Chose the {name} model for {', '.join(named)}. The {RANKING[0]} model is nearer to real quotes."
     return name, () if name == RANKING[0] else (note,)
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from nsmm_jax.data.stretches import even_stretches
 from nsmm_jax.fitting.book.filter import SideFilter
-from nsmm_jax.posterior.importance import WeightedSample, importance_sample
+from nsmm_jax.fitting.book.mixture import mixture_sample
+from nsmm_jax.posterior.importance import WeightedSample
 from nsmm_jax.posterior.likelihood import READINGS, SCORES, VALUE, Likelihood
 from nsmm_jax.posterior.mode import find_mode
 from nsmm_jax.posterior.normal import Normal, balanced_normals
@@ -20,7 +21,7 @@ from nsmm_jax.runtime.blas import one_blas_thread
 
 PIECES, PIECE = 24, 128  # of a long tape, to search on
 POINTS = 2048
-MOST_FILTERED = 20_000_000  # trades, over all the points that are kept
+MOST_FILTERED = 20_000_000  # trades, over all the points
 
 
 @one_blas_thread()
@@ -46,7 +47,8 @@ def laplace(space: Space, filter: SideFilter, start: np.ndarray, tolerance: floa
     evidence -= np.linalg.slogdet((information / power + bend) / (2 * np.pi))[1] / 2
 
     if tolerance < TOLERANCE and len(space):
-        draws = _weighed(whole, normal, tolerance)._replace(log_evidence=float(evidence))
+        draws = _weighed(whole, normal, tolerance)
+        draws = draws if power == 1 else draws._replace(log_evidence=float(evidence))
         error = draws.effective**-0.5
     else:
         points = mode + balanced_normals(POINTS, len(space), 0) @ normal.root if len(space) else mode[None]
@@ -67,5 +69,5 @@ def _weighed(whole: Likelihood, normal: Normal, tolerance: float) -> WeightedSam
         parts = np.array_split(points, -(-len(points) // 256))
         return np.concatenate([whole.values(part, 0.0) for part in parts]) + whole.space.log_prior(points)
 
-    kept = int(np.clip(min(10 / tolerance**2, MOST_FILTERED / whole.filter.ends[-1]), 512, 65_536)) // 8 * 8
-    return importance_sample(log_density, normal, (max(kept // 8, 256), kept))
+    count = np.clip(min(10 / tolerance**2, MOST_FILTERED / whole.filter.ends[-1]), 1200, 60_000)
+    return mixture_sample(log_density, normal, int(count))

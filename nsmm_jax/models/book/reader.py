@@ -15,6 +15,7 @@ from nsmm_jax.models.book.passes import filter_sides
 from nsmm_jax.models.book.volatility import without_strays
 
 BLOCK = 32_768  # trades read at once, which bounds the memory
+WIDEST = 0.4  # sd of the log spread: however vague the bounce, the size of price changes bounds it
 AHEAD = (1, 4, 16)  # spans of the later trades that the smoother heeds
 
 
@@ -123,5 +124,6 @@ def unidentified(spread: np.ndarray, trades: Trades, bounce_sd: float) -> float:
     """
     estimated = spread @ ~has_quotes(trades) / max(spread.sum(), 1e-300)
     return float(
-        estimated * max(np.sqrt(learnt()["doubt"] @ doubt_terms(spread, trades)), bounce_sd * wide(spread))
+        estimated
+        * max(np.sqrt(learnt()["doubt"] @ doubt_terms(spread, trades)), min(bounce_sd, WIDEST) * wide(spread))
     )
