@@ -76,25 +76,25 @@ def log_likelihood(params: Mapping[str, Any], tape: Arrays, cells_per_tick: floa
     """
     require_float64("log_likelihood")
     if not isinstance(tape.model, Model):
-        return book_log_likelihood(_complete(params, tape), tape.trades)
+        return book_log_likelihood(complete(params, tape), tape.trades)
     if cells_per_tick is None:
         cells_per_tick = MOST_CELLS / tape.width
     if cells_per_tick <= 0 or not math.log2(cells_per_tick).is_integer():
         raise InputError(f"cells_per_tick must be a power of two, such as 8, not {cells_per_tick!r}.")
     lattice = Lattice(tape.model, tape.anchors, 2 / cells_per_tick > tape.model.widest_cell)
-    return _log_likelihood(lattice, 1 / cells_per_tick, _complete(params, tape), tape.trades)
+    return _log_likelihood(lattice, 1 / cells_per_tick, complete(params, tape), tape.trades)
 
 
 def sample(key: Array, params: Mapping[str, Any], tape: Arrays) -> tuple[Arrays, Array]:
     """New prices at the times of `tape`, starting from its first price, and the true values."""
     require_float64("sample")
-    drawn = tape.model.sample_columns(key, _complete(params, tape), tape.trades, tape.trades["price"][0])
+    drawn = tape.model.sample_columns(key, complete(params, tape), tape.trades, tape.trades["price"][0])
     others = {name: drawn[name] for name in tape.model.observes if name in drawn}
     trades = tape.model.with_prices(tape.trades | others, drawn["price"])
     return dataclasses.replace(tape, trades=trades), drawn["value"] * tape.tick
 
 
-def _complete(params: Mapping[str, Any], tape: Arrays) -> Params:
+def complete(params: Mapping[str, Any], tape: Arrays) -> Params:
     model = tape.model
     optional = [
         name for name in ("mu", *model.clustering_names) if name != "mu" or name in model.parameters()

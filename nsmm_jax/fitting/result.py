@@ -70,13 +70,20 @@ class Fit(IntradayMethods, Result):
         """The tape as the model reads it, in ticks and years."""
         return self.model.covariates(self.tape)
 
+    @functools.cached_property
+    def whole_sigma(self) -> np.ndarray | None:
+        """The volatility at each of the posterior's draws, if no parameter is that itself."""
+        draws = dict(zip(self.space.names, self.posterior.draws.T, strict=True))
+        fixed = {name: np.full(len(self.posterior.draws), value) for name, value in self.space.fixed.items()}
+        return self.model.whole_sigma(draws | fixed, self.tape)
+
     def summary(self, level: float = 0.9) -> pd.DataFrame:
         """`spread`, `sigma`, then each parameter: its mean, sd, an error robust to dependence, and quantiles.
 
         `spread` is the mean over trades of E[2 |price − value|] given the trades up to each.
         `spread_plugin` is the paper's 2 |price − E[value]|, which is too low.
         """
-        return summary_table(self.space, self.posterior, self.clustering, self.tick, level)
+        return summary_table(self.space, self.posterior, self.clustering, self.tick, level, self.whole_sigma)
 
     def marginal(self, name: str) -> pd.Series:
         """A free parameter's posterior density, indexed by its value."""
@@ -207,6 +214,9 @@ class Fit(IntradayMethods, Result):
             notes.append(
                 "Clustering is the paper's estimate from frequencies, taken as known. Its sd is too small."
             )
+        if self.whole_sigma is not None:
+            own = " The parameter of that name is sigma_parameter." * ("sigma" in self.params)
+            notes.append(f"sigma is the whole volatility that the model's law for the value implies.{own}")
         if accuracy.lost_trades:
             notes.append(
                 f"The model gives {accuracy.lost_trades:,} of the trades a probability below 1e-300, "

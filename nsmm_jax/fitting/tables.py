@@ -24,7 +24,12 @@ def interval_probabilities(level: float) -> tuple[float, float, float]:
 
 
 def summary_table(
-    space: Space, posterior: Posterior, clustering: Clustering, tick: float, level: float
+    space: Space,
+    posterior: Posterior,
+    clustering: Clustering,
+    tick: float,
+    level: float,
+    whole_sigma: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """Each row's unit is in `attrs["units"]`."""
     model, probabilities = space.model, interval_probabilities(level)
@@ -44,6 +49,15 @@ def summary_table(
         known = space.fixed.get(name)
         rows[name] = free[space.names.index(name)] if known is None else [known, 0, 0, known, known, known]
         units[name] = parameter.unit
+
+    if whole_sigma is not None:
+        if "sigma" in rows:
+            rows["sigma_parameter"], units["sigma_parameter"] = rows["sigma"], units["sigma"]
+        mean_sigma = whole_sigma.mean()
+        slopes = np.linalg.lstsq(posterior.draws - posterior.draws.mean(axis=0), whole_sigma - mean_sigma)[0]
+        robust_sd = batch_sd(parameter_influence(space, posterior) @ slopes, posterior.ends)
+        rows["sigma"] = [mean_sigma, whole_sigma.std(), robust_sd, *np.quantile(whole_sigma, probabilities)]
+        units["sigma"] = "a year"
 
     for name, loading in clustering_measures(model).items():
         unit = {"psi": "index", "displacement": "ticks"}.get(name, "probability")

@@ -96,6 +96,10 @@ class BaseModel(ABC):
         """The power to which a fit raises the likelihood."""
         return 1.0
 
+    def whole_sigma(self, params: Params, tape: Tape) -> np.ndarray | None:
+        """[node]: the volatility that `params` [node] imply, unless it is plainly the parameter `sigma`."""
+        return None
+
     @property
     def parameter_names(self) -> tuple[str, ...]:
         return *self.parameters(), *self.clustering_names

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from numpyro.distributions import Distribution, Normal
 
@@ -19,6 +20,7 @@ from nsmm_jax.models.stated.checks import try_laws
 from nsmm_jax.models.stated.columns import stated_covariates
 from nsmm_jax.models.stated.priors import parameters_from
 from nsmm_jax.models.stated.statement import Statement
+from nsmm_jax.models.stated.volatility import whole_sigma
 from nsmm_jax.models.value import Move, geometric_brownian, rough_sigma
 
 # The hooks that restate each law for speed. A class that replaces a law does not inherit them.
@@ -90,6 +92,12 @@ class Model(BaseModel):
     def start(self, trades: Trades) -> dict[str, float]:
         """Any parameter that is left out starts from its prior's median."""
         return {} if self.states("log_return") else {"sigma": rough_sigma(trades)}
+
+    def whole_sigma(self, params: Params, tape: Tape) -> np.ndarray | None:
+        if not self.states("log_return"):
+            return None
+        whole = whole_sigma(self, params, self.covariates(tape))
+        return None if np.allclose(whole, params.get("sigma", np.inf), rtol=0.005) else whole
 
     def move(self, params: Params, trade: Trades, value: Array) -> Move:
         """`log_return` for many trades."""

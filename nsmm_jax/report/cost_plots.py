@@ -73,7 +73,9 @@ def plot_signature(fit: Fit) -> Figure:
         if np.isfinite(price).any():
             volatility = _signature(tape, price, step, intervals // step)
             axes.plot(intervals, volatility, color=colour, marker=marker, markersize=4, label=name)
-    axes.axhline(fit.params["sigma"], color=ORANGE, linestyle="--", linewidth=1, label="the model's σ")
+    axes.axhline(
+        fit.summary().loc["sigma", "mean"], color=ORANGE, linestyle="--", linewidth=1, label="the model's σ"
+    )
     axes.set(xscale="log", ylim=(0, None), xlabel="Sampling interval", ylabel="Realized volatility, a year")
     axes.set_xticks(intervals, [f"{s} s" if s < 60 else f"{s // 60} min" for s in intervals])
     axes.xaxis.set_minor_locator(NullLocator())

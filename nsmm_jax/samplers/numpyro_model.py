@@ -2,31 +2,35 @@
 
 `path_model` samples the value at every trade, and `PathNUTS` runs it. `lattice_model` sums the value
 out, and NumPyro's own `NUTS` runs it. To extend either, write a function that makes `params` in its
-own way and ends with `observe_path` or `observe_lattice`.
+own way and ends with `observe_path` or `observe_lattice`. Under NumPyro's `Predictive`, both simulate new
+`prices` at the tape's times, with their `value` and any other column that the model observes.
 """
 
 from collections.abc import Mapping
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
 from jax import Array
 from numpyro.distributions import Dirichlet, Distribution, constraints
 
-from nsmm_jax.fitting.pure import Arrays, log_likelihood
-from nsmm_jax.models.base import Params
+from nsmm_jax.fitting.pure import Arrays, complete, log_likelihood
+from nsmm_jax.models.base import Params, Trades
 from nsmm_jax.models.model import Model
+from nsmm_jax.models.stated.columns import IN_TICKS
 from nsmm_jax.models.stated.priors import support
 from nsmm_jax.posterior.space import Space
 from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.precision import require_float64
-from nsmm_jax.samplers.path.model import Law, Prices, ValuePath
+from nsmm_jax.samplers.path.model import DrawnPath, Law, Prices, ValuePath
 
 Priors = Mapping[str, Distribution] | None
 Fixed = Mapping[str, Any] | None
 
 PATH, PRICES, CLUSTERING = "log_value", "prices", "clustering"
+TRIES = 64
 
 
 def path_model(tape: Arrays, priors: Priors = None, fixed: Fixed = None, days: int | None = None) -> None:
@@ -66,7 +70,12 @@ def observe_path(params: Params, tape: Arrays, days: int | None = None) -> None:
     """
     if not isinstance(tape.model, Model):
         raise InputError(f"The {tape.model.name} model has no continuous path. Use lattice_model.")
-    law = Law.at(tape.model, tape.model.constants(tape.trades) | params, tape.trades)
+    params = tape.model.constants(tape.trades) | params
+    law = Law.at(tape.model, params, tape.trades)
+    if _predicting():
+        path = numpyro.sample(PATH, DrawnPath(law, params))
+        _record(law.draw_trades(numpyro.prng_key(), path) | {"value": jnp.exp(path)}, tape.tick)
+        return
     path = numpyro.sample(PATH, ValuePath(law))
     numpyro.deterministic("value", jnp.exp(path) * tape.tick)
     days = days or int(np.count_nonzero(tape.trades["opens"]))
@@ -74,7 +83,27 @@ def observe_path(params: Params, tape: Arrays, days: int | None = None) -> None:
 
 
 def observe_lattice(params: Params, tape: Arrays, cells_per_tick: float | None = None) -> None:
-    numpyro.factor(PRICES, log_likelihood(params, tape, cells_per_tick))
+    """The factor `prices`."""
+    if _predicting():
+        trades = jax.tree.map(jnp.asarray, tape.trades)
+        start = trades["price"] if isinstance(tape.model, Model) else trades["price"][0]
+        _record(
+            tape.model.sample_columns(numpyro.prng_key(), complete(params, tape), trades, start), tape.tick
+        )
+    else:
+        numpyro.factor(PRICES, log_likelihood(params, tape, cells_per_tick))
+
+
+def _predicting() -> bool:
+    """`Predictive` masks every density, which is how NumPyro tells a model that none is wanted."""
+    return numpyro.get_mask() is False
+
+
+def _record(drawn: Trades, tick: float) -> None:
+    for name, column in drawn.items():
+        numpyro.deterministic(
+            PRICES if name == "price" else name, column * tick if name in IN_TICKS else column
+        )
 
 
 class Limited(Distribution):
@@ -86,11 +115,19 @@ class Limited(Distribution):
 
     @constraints.dependent_property(is_discrete=False, event_dim=0)
     def support(self) -> constraints.Constraint:
+        if np.isinf(self.low) or np.isinf(self.high):
+            return (
+                constraints.greater_than(self.low)
+                if np.isinf(self.high)
+                else constraints.less_than(self.high)
+            )
         return constraints.interval(self.low, self.high)
 
     def sample(self, key: Array | None, sample_shape: tuple[int, ...] = ()) -> Array:
-        spare = 1e-12 * (self.high - self.low)
-        return jnp.clip(self.prior.sample(key, sample_shape), self.low + spare, self.high - spare)
+        """The first of several draws that is within the limits, or else the nearer limit."""
+        draws = self.prior.sample(key, (TRIES, *sample_shape))
+        first = jnp.argmax((draws > self.low) & (draws < self.high), axis=0, keepdims=True)
+        return jnp.clip(jnp.take_along_axis(draws, first, axis=0)[0], self.low + 1e-12, self.high - 1e-12)
 
     def log_prob(self, value: Array, intermediates: list | None = None) -> Array:
         return self.prior.log_prob(value)

@@ -10,10 +10,12 @@ import numpy as np
 import xarray as xr
 
 from nsmm_jax.fitting.result import Fit
+from nsmm_jax.models.base import BaseModel
 from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.precision import float64
 from nsmm_jax.storage.files import PathLike, write_whole
 from nsmm_jax.storage.migrations import from_version_1
+from nsmm_jax.storage.own_models import with_model
 from nsmm_jax.storage.schema import from_dataset, to_dataset
 
 FORMAT = "nsmm_jax fit"
@@ -40,8 +42,11 @@ def save(fit: Fit, path: PathLike) -> None:
 
 
 @float64
-def load(path: PathLike) -> Fit:
-    """The fit that `Fit.save` wrote, in this release or any earlier one. It needs no other file."""
+def load(path: PathLike, model: BaseModel | None = None) -> Fit:
+    """The fit that `Fit.save` wrote, in this release or any earlier one. It needs no other file.
+
+    A fit of a model of one's own has its summary, draws and trades. Give that `model` for the rest.
+    """
     if not Path(path).expanduser().is_file():
         raise InputError(f"There is no file {path}. Give the path of a fit that Fit.save wrote.")
     content = Path(path).expanduser().read_bytes()
@@ -64,11 +69,12 @@ def load(path: PathLike) -> Fit:
     if str(file.attrs.get("checksum")) != checksum(file):
         raise InputError(f"{path} is damaged or was edited: it does not match its checksum. {remedy}")
     try:
-        return from_dataset(from_version_1(file) if found == 1 else file)
+        fit = from_dataset(from_version_1(file) if found == 1 else file)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(
             f"{path} holds a fit that this release cannot use: {error}. Upgrade nsmm_jax."
         ) from error
+    return fit if model is None else with_model(fit, model)
 
 
 def checksum(file: xr.Dataset) -> str:

@@ -18,11 +18,13 @@ from nsmm_jax.fitting.clustering import Clustering
 from nsmm_jax.fitting.result import Fit
 from nsmm_jax.lattice.filter import Reading
 from nsmm_jax.models import model_named
+from nsmm_jax.models.base import BaseModel
 from nsmm_jax.models.book.model import Book
 from nsmm_jax.posterior.normal import Normal
 from nsmm_jax.posterior.posterior import Accuracy, Posterior
 from nsmm_jax.posterior.space import Space
 from nsmm_jax.storage.files import fingerprint
+from nsmm_jax.storage.own_models import absent_model, describe_model
 from nsmm_jax.storage.priors import build_prior, describe_prior
 from nsmm_jax.storage.trades import frame_variables, rebuild_frame
 
@@ -82,6 +84,8 @@ def to_dataset(fit: Fit) -> xr.Dataset:
         records["settings"]["sides"] = fit.model.sides
         variables |= {f"value_{name}": ("trade", fit.readout.values[name].to_numpy()) for name in READOUT}
         variables["unidentified"] = ((), np.array(fit.readout.unidentified))
+    if own_model := describe_model(fit):
+        records["settings"]["own_model"] = own_model
     attributes = {
         "title": fit.headline(),
         "model": fit.model.name,
@@ -131,7 +135,10 @@ def from_dataset(file: xr.Dataset) -> Fit:
     settings, accuracy, notes, layout = (
         json.loads(file.attrs[name]) for name in ("settings", "accuracy", "notes", "trade_layout")
     )
-    model = model_named(file.attrs["model"]).for_tick(settings["tick"], settings["hierarchy"])
+    if "own_model" in settings:
+        model: BaseModel = absent_model(settings)
+    else:
+        model = model_named(file.attrs["model"]).for_tick(settings["tick"], settings["hierarchy"])
     if isinstance(model, Book):
         model = dataclasses.replace(model, sides=settings["sides"])
     space = Space(model, {n: build_prior(p) for n, p in settings["priors"].items()}, settings["fixed"])

@@ -6,13 +6,18 @@ import pandas as pd
 
 from nsmm_jax.data import Rules, clean_trades
 from nsmm_jax.fitting.fit import fit
+from nsmm_jax.models.base import BaseModel
 from nsmm_jax.runtime.progress import progress
 
 STRICTER = 3  # times the rule on outliers
 
 
 def cleaning_sensitivity(
-    trades: pd.DataFrame, model: str = "auto", *, rules: dict[str, Any] | None = None, **options: Any
+    trades: pd.DataFrame,
+    model: str | BaseModel = "auto",
+    *,
+    rules: dict[str, Any] | None = None,
+    **options: Any,
 ) -> pd.DataFrame:
     """A row for the `rules` as given, for each one turned off, for none, and for a stricter outlier rule.
 
@@ -35,7 +40,9 @@ def cleaning_sensitivity(
             summary for frame, summary in fitted if frame[["time", "price"]].equals(other[["time", "price"]])
         ]
         if not same:
-            fitted.append((other, fit(other, first.model.name, **options).summary()))
+            fitted.append(
+                (other, fit(other, first.model.name if model == "auto" else model, **options).summary())
+            )
         summaries[label], sizes[label] = same[0] if same else fitted[-1][1], len(other)
 
     table = pd.DataFrame({"trades": sizes}).rename_axis("cleaning")

@@ -93,4 +93,5 @@ def _ranks(
         return sums[0] + law * jnp.where(away == 0, jitter, away < 0), sums[1] + law
 
     below, covered = lax.fori_loop(0, groups * PRICES, add, (jnp.zeros_like(shift),) * 2)
-    return below + (1 - covered) / 2
+    # With other columns observed, the forecast is of the price given them.
+    return below / jnp.maximum(covered, 1e-300) if len(model.observes) > 1 else below + (1 - covered) / 2

@@ -51,6 +51,7 @@ class Inputs:
     symbols: Sequence[str] | None
     names: str | None
     reading: Mapping[str, Any]
+    columns: Sequence[str] = ()  # that the model reads, beyond the usual
 
     def __post_init__(self) -> None:
         Rules(**{name: self.reading[name] for name in self.reading.keys() & vars(Rules()).keys()})
@@ -125,7 +126,7 @@ class Inputs:
             return cell
         try:
             trades = read_trades(cell.file, symbol=symbol, **self.reading) if cell.file else cell.trades
-            return replace(cell, trades=_bare(trades, self.reading.get("market")))
+            return replace(cell, trades=_bare(trades, self.reading.get("market"), self.columns))
         except Exception as error:
             return replace(cell, trades=None, error=describe_error(error))
 
@@ -157,13 +158,15 @@ def input_files(paths: Paths, out: Path | None) -> list[Path]:
     return list(files.values())
 
 
-def _bare(trades: pd.DataFrame, market: Any) -> pd.DataFrame:
+def _bare(trades: pd.DataFrame, market: Any, columns: Sequence[str]) -> pd.DataFrame:
     """Only what a fit reads, so that little travels to the workers and little stays in memory."""
     trades = in_time_order(checked_frame(trades, "trades", ["price"]))
     if trades["time"].hasnans:
         raise InputError("Some of the trades have no time. Remove them with clean_trades.")
     market, guessed = market_of(trades, market)
-    bare = trades[[name for name in COLUMNS if name in trades]].reset_index(drop=True)
+    bare = trades[[name for name in dict.fromkeys((*COLUMNS, *columns)) if name in trades]].reset_index(
+        drop=True
+    )
     bare["time"] = exchange_time(bare["time"], market)
     bare.attrs = {"market": market, "market_is_guess": guessed}
     return bare

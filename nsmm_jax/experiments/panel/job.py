@@ -16,7 +16,7 @@ from nsmm_jax.experiments.panel.intraday import intraday_columns
 from nsmm_jax.fitting.fit import Settings, fit
 from nsmm_jax.fitting.result import Fit
 from nsmm_jax.fitting.tables import spreads_table
-from nsmm_jax.models import model_named
+from nsmm_jax.models import model_for
 from nsmm_jax.posterior.errors import batch_sd
 from nsmm_jax.runtime.blas import one_blas_thread
 from nsmm_jax.runtime.errors import InputError
@@ -29,6 +29,7 @@ FIT_DEFAULTS = {
     for name, parameter in inspect.signature(fit).parameters.items()
     if name not in ("trades", "market")
 }
+ANY_TICK = 0.01  # at which to check a model before there is a tape
 SPREADS = ("spread", "spread_plugin")
 PRIOR_PROBES = np.sinh(np.linspace(-8, 8, 4001)) / 100
 
@@ -57,7 +58,10 @@ class Job:
         """All but the trades that a row depends on. Settings that no tape could take are refused."""
         options = FIT_DEFAULTS | dict(self.options)
         if options["model"] != "auto":
-            model_named(options["model"])
+            model = model_for(options["model"], ANY_TICK)
+            if not isinstance(options["model"], str):
+                statement = getattr(model, "statement", None)
+                options["model"] = [model.name, statement.digest if statement else repr(model)]
         Settings(**{name: given for name, given in self.options.items() if name not in ("model", "tick")})
         spreads_table(pd.DataFrame(0.0, [0], SPREADS), self.buckets)
         try:
@@ -74,8 +78,9 @@ def job_key(trades: pd.DataFrame, settings: str) -> str:
     """The same for the same cleaned trades and settings, whatever their file's name or age."""
     market = dataclasses.astuple(trades.attrs["market"]), trades.attrs.get("market_is_guess", False)
     digest = hashlib.sha256(json.dumps([fingerprint(trades), market, settings]).encode())
-    for name in trades.columns.intersection(["side", "bid", "ask"]):
-        digest.update(name.encode() + trades[name].to_numpy(float).tobytes())
+    for name in trades.columns.drop(["time", "price", "size"], errors="ignore"):
+        numbers = pd.to_numeric(trades[name], errors="coerce").to_numpy(float, na_value=np.nan)
+        digest.update(name.encode() + numbers.tobytes())
     return digest.hexdigest()[:32]
 
 

@@ -19,11 +19,14 @@ from nsmm_jax.data.readers.symbols import is_meant
 from nsmm_jax.experiments.panel.folder import JOBS, PATTERNS, TABLE, is_result
 from nsmm_jax.experiments.panel.frame import panel_frame, spreadsheet_csv
 from nsmm_jax.experiments.panel.inputs import Cell, Inputs, describe_error, input_files, stem
-from nsmm_jax.experiments.panel.job import FIT_DEFAULTS, Job, Row, job_key
+from nsmm_jax.experiments.panel.job import ANY_TICK, FIT_DEFAULTS, Job, Row, job_key
 from nsmm_jax.experiments.panel.periods import Periods, trading_dates
 from nsmm_jax.experiments.panel.workers import ATTEMPTS, run_jobs
 from nsmm_jax.fitting.result import Fit
 from nsmm_jax.measures.sizes import SIZE_BUCKETS
+from nsmm_jax.models import model_for
+from nsmm_jax.models.base import BaseModel
+from nsmm_jax.models.stated.columns import frame_columns
 from nsmm_jax.runtime.errors import InputError, require_count
 from nsmm_jax.runtime.progress import progress_bar
 from nsmm_jax.storage.files import PathLike, require_writable_folder, write_whole
@@ -33,7 +36,7 @@ from nsmm_jax.storage.guard import Folder, guard
 def fit_panel(
     paths: Paths | pd.DataFrame,
     out: PathLike | None = None,
-    model: str = "auto",
+    model: str | BaseModel = "auto",
     executor: Executor | None = None,
     *,
     period: str | Mapping[str, tuple[Any, Any]] | None = None,
@@ -70,7 +73,8 @@ def fit_panel(
     fitting = {name: options.pop(name) for name in options.keys() & FIT_DEFAULTS.keys()}
     job = Job(fitting | {"model": model}, tuple(buckets), save_fits)
     periods = None if period is None else Periods(period)
-    inputs = Inputs(periods, [symbols] if isinstance(symbols, str) else symbols, names, options)
+    columns = () if isinstance(model, str) else frame_columns(model_for(model, ANY_TICK))
+    inputs = Inputs(periods, [symbols] if isinstance(symbols, str) else symbols, names, options, columns)
     settings, folder = job.settings(), None if out is None else Path(out).expanduser().resolve()
     files = paths if isinstance(paths, pd.DataFrame) else input_files(paths, folder)
     if folder is not None:

@@ -114,6 +114,9 @@ def _score(
         for name, loading in clustering_measures(model).items():
             if name not in design.fixed:
                 draws[name], truth = weights @ loading, truth | {name: loading @ true_weights}
+    if fit.whole_sigma is not None and "sigma" not in draws:
+        implied = design.model.whole_sigma({name: np.full(1, x) for name, x in truth.items()}, tape)
+        draws["sigma"], truth = fit.whole_sigma, truth if implied is None else truth | {"sigma": implied[0]}
     rows = {name: _from_draws(truth.get(name, np.nan), each) for name, each in draws.items()}
 
     if isinstance(fit, BookFit):

@@ -16,7 +16,7 @@ POINTS = 4001
 YEARLY = "mu", "sigma"
 # Rows of a summary, sites of the NumPyro models, and arguments that `simulate` and `study` take beside them.
 TAKEN = {
-    *("spread", "spread_plugin", "whole_sigma", "value", "log_value", "prices", "log_likelihood", "time"),
+    *("spread", "spread_plugin", "sigma_parameter", "value", "log_value", "prices", "log_likelihood", "time"),
     *("seed", "days", "trades_per_day", "price", "tick", "model", "clustering", "hierarchy", "columns"),
     *("replicates", "priors", "fixed", "tolerance", "size"),
 }

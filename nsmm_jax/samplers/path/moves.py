@@ -71,7 +71,8 @@ def redraw(law: Law, path: Array, normal: Array, uniform: Array) -> Array:
     old = Steps.of(law, path)
     blur = jnp.square(scale(law, uniform[2]) / 2)
     # A few steps are proposed as if their prior were flat, or a jump's ends could never move.
-    variance = jnp.where((uniform[2] > 0.98) & (old.variance > 0) & (law.jump[0] > 0), FLAT, old.variance)
+    leaps = (uniform[2] > 0.98) & (old.variance > 0) & ((law.jump[0] > 0) | law.mixed)
+    variance = jnp.where(leaps, FLAT, old.variance)
     kept = variance / (variance + blur)
     blocks = Blocks.cut(uniform[0] < MOST_CUTS * kept)
     change = (kept - 1) * old.excess * (variance > 0) + jnp.sqrt(kept * blur * (1 + kept)) * normal
@@ -100,26 +101,35 @@ def shift(law: Law, path: Array, uniform: Array) -> Array:
     place = jnp.floor(POOL * uniform[0])[jnp.cumsum(~rigid, dtype=jnp.int32)]
     # Without the barriers, the compiler would work each of these out again for every entry that uses it.
     lowest, spacing, rigid = lax.optimization_barrier((path - place * spacing, spacing, rigid))
-    pools, apart = lowest + np.arange(POOL)[:, None] * spacing, np.arange(1 - POOL, POOL)[:, None]
-    ways = law.ways(jnp.diff(lowest, prepend=lowest[:1]) + apart * spacing)
-    moved, jumped = lax.optimization_barrier([jnp.where(rigid & (apart != 0), NEVER, way) for way in ways])
-    most = lax.optimization_barrier(functools.reduce(jnp.maximum, moved, ways[1]))
-    moved, jumped = jnp.exp(moved - most), jnp.exp(jumped - most)
+    pools = lowest + np.arange(POOL)[:, None] * spacing
+    moved, jumped = _between_pools(law, lowest, spacing, rigid)
     weights = law.weights(lax.optimization_barrier(jnp.exp(pools).T))[1]
     weights = lax.optimization_barrier(weights * jnp.exp(law.flat_start(pools)).T[:, None, None])[:, :, None]
     if regimes == 1:
-        matrices = _toeplitz(moved + jumped) * weights
+        matrices = _matrices(moved + jumped) * weights
     else:
-        matrices = _toeplitz(moved) * weights + _toeplitz(jumped) * weights.mean(axis=1, keepdims=True)
+        matrices = _matrices(moved) * weights + _matrices(jumped) * weights.mean(axis=1, keepdims=True)
     states = sample_states(matrices.reshape(size, regimes * POOL, -1), uniform[1])
     return lowest + states % POOL * spacing
 
 
-def _toeplitz(taps: Array) -> Array:
-    """[trade, 1, old place, 1, new place], from [new place − old place, trade]."""
-    taps = lax.optimization_barrier(taps.T)
-    rows = jnp.concatenate([taps[:, POOL - 1 - old :][:, :POOL] for old in range(POOL)], axis=1)
-    return lax.optimization_barrier(rows).reshape(-1, 1, POOL, 1, POOL)
+def _between_pools(law: Law, lowest: Array, spacing: Array, rigid: Array) -> tuple[Array, Array]:
+    """[old place or 1, old regime or 1, new place − old place, trade]: the densities of `Law.ways`, scaled."""
+    before, apart = jnp.append(lowest[0], lowest[:-1]), np.arange(1 - POOL, POOL)[:, None]
+    places = np.arange(POOL if law.model.reverts else 1)[:, None]
+    moved, jumped = jax.vmap(law.ways, (0, None), (0, None))(
+        before + places * spacing, lowest - before + apart * spacing
+    )
+    ways = lax.optimization_barrier([jnp.where(rigid & (apart != 0), NEVER, way) for way in (moved, jumped)])
+    most = lax.optimization_barrier(functools.reduce(jnp.maximum, ways[0].reshape(-1, len(lowest)), jumped))
+    return jnp.exp(ways[0] - most), jnp.exp(ways[1] - most)[None, None]
+
+
+def _matrices(taps: Array) -> Array:
+    """[trade, old regime or 1, old place, 1, new place], from `_between_pools`."""
+    taps = lax.optimization_barrier(jnp.moveaxis(taps, -1, 0))
+    rows = [taps[:, old % taps.shape[1], :, POOL - 1 - old :][..., :POOL] for old in range(POOL)]
+    return lax.optimization_barrier(jnp.concatenate(rows, axis=2)).reshape(len(taps), -1, POOL, 1, POOL)
 
 
 def follow(old: Law, new: Law, path: Array, uniform: Array) -> tuple[Array, Array]:
