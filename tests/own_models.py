@@ -1,4 +1,4 @@
-"""A model of one's own that uses everything at once, and the same model in dense NumPy with no shared code."""
+"""A model of one's own that uses everything at once, and the same in dense NumPy with no shared code."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -47,7 +47,7 @@ class Everything(nj.Model):
 def everything_tape(size=120):
     """With a few tied stamps and unknown sides."""
     trades = nj.simulate(1, 1, 1500, model=Everything(), **PARAMS)[:size].copy()
-    trades.loc[[20, 21, 50], "time"] = trades["time"][[19, 19, 49]].to_numpy()
+    trades.loc[[20, 21, 27], "time"] = trades["time"][[19, 19, 26]].to_numpy()
     trades.loc[::7, "side"] = 0
     return trades
 

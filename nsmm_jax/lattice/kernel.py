@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 from numpy.polynomial.chebyshev import Chebyshev, cheb2poly
 
-from nsmm_jax.runtime.native import exp_of_negative, log
+from nsmm_jax.runtime.native import exp_of_negative, log, stored
 
 # From here on, τ is the variance and √(2πτ) the normaliser, to better than 1e-8.
 SMOOTH = 1.2
@@ -44,6 +44,19 @@ def discrete_normal(mean: Array, variance: Array) -> Kernel:
     centre = tilt / (2 * steepness)
     peak = jnp.where(rough, 1 / _normaliser(centre, steepness), jnp.sqrt(steepness / jnp.pi))
     return Kernel(centre, steepness, peak)
+
+
+def drifting_normal(mean: Array, variance: Array, cells: Array) -> Array:
+    """P(`cells`) for a mean of any size, which a tilt cannot give a narrow kernel.
+
+    Two kernels, on the cells to either side of the mean, share the mass so as to give it exactly.
+    """
+    below = jnp.floor(mean)
+    share = mean - below
+    kernel, below, share = stored(
+        (discrete_normal(jnp.zeros(()), variance - share * (1 - share)), below, share)
+    )
+    return (1 - share) * kernel(cells - below) + share * kernel(cells - below - 1)
 
 
 def _neighbour_ratio(variance: Array) -> Array:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from nsmm_jax.lattice.kernel import discrete_normal
+from nsmm_jax.lattice.kernel import discrete_normal, drifting_normal
 from nsmm_jax.lattice.recursion import ROW
 from nsmm_jax.models.base import Params, Trades
 from nsmm_jax.models.model import Model
@@ -77,11 +77,17 @@ def weights(
 
 def taps(lattice: Lattice, params: Params, trade: Trades, anchors: Array, first: Array, cell: Array) -> Array:
     """[regime or 1, tap, row]: the chance of moving by `first` cells, one less, and so on."""
-    kernels = []
-    for value in anchors:
-        move = lattice.model.move(params, trade, value).expanded()
-        kernel = stored(discrete_normal(*(part[:, :, None] for part in move.price_moments(value / cell))))
-        mixed = added(move.weight[:, :, None] * kernel(first - ALONG))
+    model, kernels = lattice.model, []
+    moves = [model.move(params, trade, value).expanded() for value in anchors]
+    steps = [move.price_moments(value / cell) for move, value in zip(moves, anchors, strict=True)]
+    for move, (mean, variance) in zip(moves, steps, strict=True):
+        if model.states("log_return"):
+            # Sharing mass between anchors that drift apart spreads it, by this much at the window's centre.
+            variance -= jnp.square(steps[-1][0] - steps[0][0]) / 4
+            chances = drifting_normal(mean[:, :, None], variance[:, :, None], first - ALONG)
+        else:
+            chances = stored(discrete_normal(mean[:, :, None], variance[:, :, None]))(first - ALONG)
+        mixed = added(move.weight[:, :, None] * chances)
         kernels.append(
             jnp.broadcast_to(mixed, (lattice.model.regimes, ROW, len(first))) if len(anchors) > 1 else mixed
         )

@@ -3,11 +3,12 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import pytest
+from numpyro.infer import Predictive
 from numpyro.infer.util import log_density
 from scipy import stats
 
 import nsmm_jax as nj
-from tests import oracles
+from tests import oracles, own_models
 from tests.windows import SECONDS, SIZE, TICKS, WINDOW
 
 WEIGHTS = dict(zip(["alpha", "beta", "gamma", "delta"], oracles.CLUSTERING, strict=True))
@@ -65,3 +66,45 @@ def test_the_models_refuse_single_precision():
     for model in (nj.path_model, nj.lattice_model):
         with jax.enable_x64(False), pytest.raises(nj.InputError, match="64-bit"):
             model(tape)
+
+
+def test_the_path_model_has_the_density_of_a_model_of_ones_own():
+    trades, rng = own_models.everything_tape(30), np.random.default_rng(0)
+    tape, gaps = nj.arrays(trades, own_models.Everything(), tick=1 / 16), own_models.gaps(trades)
+    params = own_models.PARAMS
+    density = jax.jit(
+        lambda path: log_density(nj.path_model, (tape, None, params, 1), {}, {"log_value": path})[0]
+    )
+    misses = []
+    for path in np.log(720) + np.cumsum(rng.normal(0, 0.6 * gaps**0.5, (3, 30)), axis=1):
+        mass = np.ones(2)
+        for k, trade in enumerate(trades.itertuples()):
+            moved = [
+                own_models.move_density(params, gaps[k], r, *path[k - 1 : k + 1]) if gaps[k] else 1
+                for r in (0, 1)
+            ]
+            mass = (
+                mass
+                * moved
+                @ own_models.switches(params)
+                * own_models.seen(params, trade, np.exp(path[k]))[:, 0]
+            )
+        misses.append(density(path) - path[0] - np.log(mass.sum()))
+    assert np.ptp(misses) < 1e-5  # 30 of Student's tails
+
+
+@pytest.mark.parametrize("program", [nj.path_model, nj.lattice_model])
+def test_predictive_simulates(program):
+    tape, params = nj.arrays(WINDOW, tick=1 / 16), dict.fromkeys(WEIGHTS, 0.0) | {"mu": 0.0, "rho": 0.3}
+    predict = Predictive(program, {"sigma": np.full(400, 0.5)}, parallel=True)
+    drawn = jax.jit(lambda key: predict(key, tape, fixed=params))(jax.random.key(0))
+    returns = np.log(drawn["value"][:, -1] / WINDOW["price"].iloc[0])
+    assert stats.kstest(returns / (0.5 * GAPS.sum() ** 0.5), "norm").pvalue > 0.001
+    unmoved = np.asarray(drawn["prices"] * 16 == np.rint(drawn["value"] * 16))
+    assert stats.binomtest(unmoved.sum(), unmoved.size, 0.7).pvalue > 0.001
+
+
+def test_predictive_keeps_a_path_that_it_is_given():
+    tape, params = nj.arrays(WINDOW, tick=1 / 16), dict.fromkeys(WEIGHTS, 0.0) | {"mu": 0.0, "sigma": 0.3}
+    predict = Predictive(nj.path_model, {"rho": np.zeros(1), "log_value": np.full((1, SIZE), np.log(800.2))})
+    assert (jax.jit(lambda key: predict(key, tape, fixed=params))(jax.random.key(0))["prices"] == 50).all()

@@ -16,18 +16,43 @@ from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.precision import float64
 
 TRADES = 16
-# Every one of the nearest 400 ticks, and ever fewer beyond them.
-OFFSETS, COUNTS = (np.array(each) for each in laws.outwards(1.005, 1e7))
-SLACK = 2e-3  # in a sum over prices; a law that clusters far from the value is not summed exactly
+OFFSETS, COUNTS = laws.outwards(1.005, 1e7)  # every one of the nearest 200 ticks, and ever fewer beyond
+SLACK = 2e-3  # in a sum over those
+LARGEST_STEP, SHORT_GAP = 0.1, 1e-4  # in log price, within about ten minutes
 QUICKLY = {"xla_backend_optimization_level": 0}
+# What is wrong, with a place for the figure that shows it, and what to do.
+FAULTS = {
+    "arguments": (
+        "gives a law whose arguments are impossible or not numbers",
+        "Look for a scale that is not positive, a probability outside 0 to 1, or a division by zero.",
+    ),
+    "centre": ("does not follow the value", "Centre it on `value`, which is in ticks."),
+    "total": (
+        "has probabilities that sum to {:.4g}, not 1",
+        "Check its weights or its normalising constant, and that it allows no other outcome.",
+    ),
+    "coding": (
+        "cannot give the {:g} that the trade shows",
+        "Check that the column is coded as the law's outcomes are, and in the same unit.",
+    ),
+    "step": (
+        "has an sd of {:.3g}",
+        'It is the law of a log return over trade["gap"] years, so its sd is like sigma × √gap.',
+    ),
+    "slope": (
+        "gives a law with no derivative in a parameter",
+        "Look for a root, a power or a logarithm of zero, even in the unused half of a jnp.where.",
+    ),
+}
+
+Findings = dict[
+    tuple[str, str], tuple[Array, Array | float]
+]  # by law and fault: if all is well, and a figure
 
 
 @float64
-def try_laws(model: Any, trades: Trades, observed: bool = True) -> dict[str, np.ndarray]:
-    """Findings [trade] at the parameters' typical values, or an error that names the law at fault.
-
-    Unless the trades were `observed`, the columns that the model explains are yet to be drawn.
-    """
+def try_laws(model: Any, trades: Trades, observed: bool = True) -> None:
+    """At the parameters' typical values. Unless `observed`, what the model explains is yet to be drawn."""
     size, columns = len(trades["price"]), frame_columns(model)
     extremes = [
         pick(np.nan_to_num(trades[name])) for name in ("gap", *columns) for pick in (np.argmin, np.argmax)
@@ -37,98 +62,87 @@ def try_laws(model: Any, trades: Trades, observed: bool = True) -> dict[str, np.
     typical = {name: each.example for name, each in model.parameters().items()}
     params = typical | dict.fromkeys(model.clustering_names, 0.05) | model.constants(trades)
     found = jax.device_get(_findings(model, {name: np.float64(x) for name, x in params.items()}, tried))
-
-    def require(
-        fine: np.ndarray, law: str, fault: str, remedy: str, figures: np.ndarray | None = None
-    ) -> None:
-        if not fine.all():
-            at = int(np.argmin(fine.reshape(len(rows), -1).all(axis=1)))
-            fault = fault if figures is None else fault.format(figures[at][~fine[at]].flat[0])
-            given = [f"{name} = {x:g}" for name, x in (typical | {n: tried[n][at] for n in columns}).items()]
+    for law, fault in sorted(found, key=lambda key: list(FAULTS).index(key[1])):
+        fine, figures = (each.reshape(len(rows), -1) for each in np.broadcast_arrays(*found[law, fault]))
+        if not fine.all() and (observed or fault != "coding"):
+            at, regime = np.argwhere(~fine)[0]
+            given = typical | {name: tried[name][at] for name in columns}
             raise InputError(
-                f"{model.name}.{law} {fault}, at trade {rows[at]:,} with {', '.join(given)}. {remedy}"
+                f"{model.name}.{law} {FAULTS[fault][0].format(figures[at, regime])}, at trade {rows[at]:,} "
+                f"with {', '.join(f'{name} = {x:g}' for name, x in given.items())}. {FAULTS[fault][1]}"
             )
-
-    invalid = "gives a law whose arguments are impossible or not numbers"
-    look = "Look for a scale that is not positive, a probability outside 0 to 1, or a division by zero."
-    for name in ("switch", *model.observes):
-        require(found[f"{name} valid"], name, invalid, look)
-        if (total := found.get(f"{name} total")) is not None:
-            remedy = "Check its weights or its normalising constant, and that it allows no other outcome."
-            require(
-                np.abs(total - 1) < SLACK, name, "has probabilities that sum to {:.4g}, not 1", remedy, total
-            )
-        if name != "switch" and observed:
-            remedy = "Check that the column is coded as the law's outcomes are, and in the same unit."
-            require(found[f"{name} allowed"], name, "cannot give what the trade shows", remedy)
-    require(found["move valid"], "log_return", invalid, look)
-    total = found["move total"]
-    require(
-        np.abs(total - 1) < 1e-6, "log_return", "has weights that sum to {:.4g}, not 1", "Scale them.", total
-    )
-    remedy = 'It is the law of a log return over trade["gap"] years: its sd is like sigma × √gap.'
-    require(found["move sd"] < 0.5, "log_return", "has an sd of {:.3g}", remedy, found["move sd"])
-    remedy = "Centre it on `value`, which is in ticks."
-    require(found["follows"].any(keepdims=True).repeat(len(rows)), "price", "ignores the value", remedy)
-    for name in model.parameters():
-        remedy = "Look for a root, a power or a logarithm of zero, even in the unused half of a jnp.where."
-        require(
-            np.isfinite(found[f"slope in {name}"]),
-            "priors",
-            f"has {name}, in which a law has no derivative",
-            remedy,
-        )
-    return found
 
 
 @functools.partial(jax.jit, static_argnums=0, compiler_options=QUICKLY)
-def _findings(model: Any, params: Params, trades: Trades) -> dict[str, Array]:
-    def densities(params: Params, trade: Trades) -> Array:
-        tables = model.tabulate(params)
-        move, value = laws.move(model, tables, trade, trade["price"]), trade["price"] + 0.3
-        chances = jnp.array([[*each.values()] for each in laws.chances(model, tables, trade, value)])
-        seen = jnp.sum(
-            laws.switches(model, tables, trade) @ chances.prod(axis=1) * (1 + np.arange(model.regimes))
-        )
-        return seen + 1e6 * jnp.sum(move.weight * (move.mean + move.variance))
-
-    def findings(params: Params, trade: Trades) -> dict[str, Array]:
-        tables, value, regimes = model.tabulate(params), trade["price"] + 0.3, range(model.regimes)
-        found = {
-            "switch valid": jnp.array(True),
-            "switch total": laws.switches(model, tables, trade).sum(axis=1),
-        }
-        if model.regimes > 1:
-            found["switch valid"] = _valid(
-                [law_of(model, "switch", tables, trade, regime=k) for k in regimes]
-            )
+def _findings(model: Any, params: Params, trades: Trades) -> Findings:
+    def findings(params: Params, trade: Trades) -> Findings:
+        tables, value = model.tabulate(params), trade["price"] + 0.3
+        found = _of_hidden_state(model, tables, trade, value)
         for name in model.observes:
-            stated = [law_of(model, name, tables, trade, value, regime=k) for k in regimes]
-            seen = laws.as_law_has_it(name, trade)
-            found[f"{name} valid"] = _valid(stated)
-            moving = name == "price" or not stated[0].is_discrete  # what these allow can follow the value
-            allowed = jnp.array([law.support(seen) for law in stated]).any()
-            found[f"{name} allowed"] = allowed | jnp.isnan(seen) | moving
-            if all(law.is_discrete for law in stated):
-                outcomes = OFFSETS + (jnp.rint(value) if name == "price" else jnp.nan_to_num(jnp.rint(seen)))
-                tables_of = [jax.vmap(functools.partial(probability, law))(outcomes) for law in stated]
-                found[f"{name} total"] = jnp.stack(tables_of) @ COUNTS
-        near, far = (laws.chances(model, tables, trade, value + step) for step in (0.0, 1.0))
-        found["follows"] = jnp.array(
-            [one["price"] != other["price"] for one, other in zip(near, far, strict=True)]
-        )
-        move = laws.move(model, tables, trade, value)
-        timed = trade | {"gap": jnp.maximum(trade["gap"], laws.INSTANT)}
-        found["move valid"] = _valid(
-            [law_of(model, "log_return", tables, timed, value, regime=k) for k in regimes]
-        )
-        found["move total"] = move.weight.sum(axis=0)
-        found["move sd"] = jnp.sum(move.weight * jnp.hypot(move.mean, jnp.sqrt(move.variance)), axis=0).min()
-        found["move sd"] *= trade["gap"] < 1e-3
-        found["density"], slopes = jax.value_and_grad(densities)(params, trade)
-        return found | {f"slope in {name}": slope for name, slope in slopes.items()}
+            found |= _of_column(model, name, tables, trade, value)
+        for law in ("log_return", *model.observes, *["switch"] * (model.regimes > 1)):
+            slopes = jax.grad(_number, argnums=2)(model, law, params, trade, value)
+            found[law, "slope"] = jnp.isfinite(sum(slopes.values())), 0.0
+        return found
 
     return each_trade(findings, params, trades)
+
+
+def _number(model: Any, law: str, params: Params, trade: Trades, value: Array) -> Array:
+    """One that depends on all that the law gives."""
+    params = model.tabulate(params)
+    if law == "log_return":
+        return jnp.array(laws.move(model, params, trade, value)).sum()
+    if law == "switch":
+        return laws.switches(model, params, trade).sum()
+    return jnp.array([each[law] for each in laws.chances(model, params, trade, value)]).sum()
+
+
+def _of_hidden_state(model: Any, params: Params, trade: Trades, value: Array) -> Findings:
+    timed = trade | {"gap": jnp.maximum(trade["gap"], laws.INSTANT)}
+    mean, variance, weight = laws.move(model, params, trade, value)
+    step = jnp.sum(weight * jnp.hypot(mean, jnp.sqrt(variance)), axis=0)
+    found: Findings = {
+        ("log_return", "arguments"): (
+            _valid(_in_each_regime(model, "log_return", params, timed, value)),
+            0.0,
+        ),
+        ("log_return", "total"): _is_one(weight.sum(axis=0)),
+        ("log_return", "step"): ((step < LARGEST_STEP) | (trade["gap"] > SHORT_GAP), step),
+    }
+    if model.regimes > 1:
+        found["switch", "arguments"] = _valid(_in_each_regime(model, "switch", params, trade)), 0.0
+        found["switch", "total"] = _is_one(laws.switches(model, params, trade).sum(axis=1))
+    return found
+
+
+def _of_column(model: Any, name: str, params: Params, trade: Trades, value: Array) -> Findings:
+    stated, seen = _in_each_regime(model, name, params, trade, value), laws.as_law_has_it(name, trade)
+    found: Findings = {(name, "arguments"): (_valid(stated), 0.0)}
+    if not all(law.is_discrete for law in stated):
+        return found
+    outcomes = OFFSETS + jnp.nan_to_num(jnp.rint(seen))
+
+    def table(value: Array) -> Array:
+        stated = _in_each_regime(model, name, params, trade, value)
+        return jnp.stack([jax.vmap(functools.partial(probability, law))(outcomes) for law in stated])
+
+    if name == "price":
+        chances, moved = jax.vmap(table)(value + np.arange(2.0))
+        near = chances @ (COUNTS * (np.abs(OFFSETS) < value / 4 + 10))
+        found[name, "centre"] = jnp.any(chances != moved) & jnp.any(near > 0.01), 0.0
+    else:
+        chances, allowed = table(value), jnp.array([law.support(seen) for law in stated])
+        found[name, "coding"] = allowed.any() | jnp.isnan(seen), seen
+    return found | {(name, "total"): _is_one(chances @ COUNTS)}
+
+
+def _in_each_regime(model: Any, name: str, *arguments: Any) -> list[Any]:
+    return [law_of(model, name, *arguments, regime=regime) for regime in range(model.regimes)]
+
+
+def _is_one(total: Array) -> tuple[Array, Array]:
+    return jnp.abs(total - 1) < SLACK, total
 
 
 def _valid(stated: Any) -> Array:

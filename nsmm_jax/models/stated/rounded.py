@@ -10,6 +10,7 @@ from jax import Array
 from jax.scipy.special import erfc
 from numpyro import distributions as dist
 from numpyro.distributions import Distribution, constraints
+from numpyro.distributions.transforms import AffineTransform
 
 from nsmm_jax.models.stated.student import student_tail
 from nsmm_jax.runtime.errors import InputError
@@ -48,7 +49,7 @@ class Rounded(Distribution):
 
     def probability(self, value: Any) -> Array:
         """Of whole numbers."""
-        return _within_half(self.law, jnp.asarray(value, float))
+        return _within(self.law, jnp.asarray(value, float), 0.5)
 
     def log_prob(self, value: Any, intermediates: list | None = None) -> Array:
         return jnp.where(value == jnp.floor(value), jnp.log(self.probability(value) + TINY), -jnp.inf)
@@ -70,24 +71,29 @@ def parts(mixture: Any) -> list[tuple[Array, Distribution]]:
     ]
 
 
-def _within_half(law: Any, centre: Array) -> Array:
-    """P(|X − centre| < ½)."""
+def _within(law: Any, centre: Array, half: Any) -> Array:
+    """P(|X − centre| < half)."""
     if isinstance(law, MIXTURES):
-        return sum((weight * _within_half(part, centre) for weight, part in parts(law)), jnp.zeros(()))
+        return sum((weight * _within(part, centre, half) for weight, part in parts(law)), jnp.zeros(()))
+    if type(law) is dist.TransformedDistribution and all(type(t) is AffineTransform for t in law.transforms):
+        # Such a law does not know where its support ends, but the one inside it does.
+        for transform in reversed(law.transforms):
+            centre, half = transform.inv(centre), half / jnp.abs(transform.scale)
+        return _within(law.base_dist, centre, half)
     if type(law) not in TAILS:
-        return _from_cdf_or_density(law, centre)
+        return _from_cdf_or_density(law, centre, half)
     distance, steepness = jnp.abs(centre - law.loc), 1 / law.scale
-    near, far = (TAILS[type(law)](law, jnp.abs(distance + edge) * steepness) for edge in (-0.5, 0.5))
-    return jnp.where(distance < 0.5, 1 - near, near) - far
+    near, far = (TAILS[type(law)](law, jnp.abs(distance + edge) * steepness) for edge in (-half, half))
+    return jnp.where(distance < half, 1 - near, near) - far
 
 
-def _from_cdf_or_density(law: Distribution, centre: Array) -> Array:
+def _from_cdf_or_density(law: Distribution, centre: Array, half: Any) -> Array:
     """By the CDF if it has derivatives and resolves the interval, and otherwise by Gauss's quadrature."""
     lowest, highest = (getattr(law.support, name, None) for name in ("lower_bound", "upper_bound"))
     # At the very ends of its support a law's derivatives are often undefined.
     ends = [None if end is None else end + spare for end, spare in ((lowest, 1e-10), (highest, -1e-10))]
     low, high = jnp.broadcast_arrays(
-        *(jnp.clip(centre + edge, *ends) for edge in (-0.5, 0.5)), jnp.zeros(law.batch_shape)
+        *(jnp.clip(centre + edge, *ends) for edge in (-half, half)), jnp.zeros(law.batch_shape)
     )[:2]
     points = low + (high - low) * jnp.expand_dims((NODES + 1) / 2, range(1, low.ndim + 1))
     integral = (high - low) * jnp.tensordot(WEIGHTS / 2, jnp.exp(law.log_prob(points)), 1)

@@ -114,7 +114,7 @@ def shift(law: Law, path: Array, uniform: Array) -> Array:
 
 
 def _between_pools(law: Law, lowest: Array, spacing: Array, rigid: Array) -> tuple[Array, Array]:
-    """[old place or 1, old regime or 1, new place − old place, trade]: the densities of `Law.ways`, scaled."""
+    """[old place or 1, old regime or 1, new place − old place, trade]: `Law.ways`, as scaled densities."""
     before, apart = jnp.append(lowest[0], lowest[:-1]), np.arange(1 - POOL, POOL)[:, None]
     places = np.arange(POOL if law.model.reverts else 1)[:, None]
     moved, jumped = jax.vmap(law.ways, (0, None), (0, None))(
