@@ -23,6 +23,7 @@ LINES = (
     "check short.csv --model nsmm --figure check.png",
     "crosscheck short.csv --model nsmm --windows 1 --length 40",
     "compare short.csv --no-held-out",
+    "pool trades.csv short.csv --by symbol --figure pool.png",
     "panel short.csv --model nsmm --out panel --workers 2",
     "study --replicates 4 --days 1 --trades-per-day 200",
     "decompose trades.csv --trades --out parts",

@@ -14,6 +14,7 @@ from .experiments.compare import compare as compare
 from .experiments.crosscheck.run import crosscheck as crosscheck
 from .experiments.crosscheck.run import mcmc as mcmc
 from .experiments.panel.run import fit_panel as fit_panel
+from .experiments.pooling.run import pool as pool
 from .experiments.study.calibration import calibrate as calibrate
 from .experiments.study.run import study as study
 from .fitting.fit import fit as fit

@@ -6,7 +6,7 @@ from nsmm_jax.data import Tape
 from nsmm_jax.data.stretches import tape_rows
 from nsmm_jax.fitting.filters import filter_for
 from nsmm_jax.fitting.result import Fit
-from nsmm_jax.lattice.extrapolation import guarded_limit
+from nsmm_jax.lattice.extrapolation import extrapolated
 from nsmm_jax.runtime.precision import float64
 
 TRAINING_SHARE = 2 / 3
@@ -28,7 +28,11 @@ def log_scores(fit: Fit, later: Tape) -> np.ndarray:
     params, cell = fit.space.params(fit.posterior.normal.mean), fit.posterior.accuracy.cell
     filter = filter_for(fit.model, fit.model.covariates(later), params)
     nodes = {name: value[None] for name, value in params.items()}
-    stretches = guarded_limit(*(filter.log_likelihood(nodes, each).T for each in (2 * cell, cell)))
-    running = np.cumsum(np.append(0.0, stretches))
-    marks = np.interp(np.linspace(0, len(later), BATCHES + 1), np.append(0, filter.ends), running)
-    return np.diff(marks) * BATCHES / max(np.count_nonzero(~later.opens), 1)
+    stretches = extrapolated(filter, nodes, cell)[0]
+    return batched(stretches, filter.ends) * BATCHES / max(np.count_nonzero(~later.opens), 1)
+
+
+def batched(sums: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Sums over a filter's own stretches, shared out among equal batches that are the same for any filter."""
+    marks = np.linspace(0, ends[-1], BATCHES + 1)
+    return np.diff(np.interp(marks, np.append(0, ends), np.cumsum(np.append(0.0, sums))))

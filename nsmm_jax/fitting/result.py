@@ -152,6 +152,17 @@ class Fit(IntradayMethods, Result):
         """
         return replicate(self.model, self.params, self.tape, self.covariates, seed)
 
+    def to_arviz(self, draws: int = 1000, by: str = "stretch", seed: int = 0) -> Any:
+        """An InferenceData under ArviZ 0.23, and a DataTree under 1.x.
+
+        It has `posterior`, `prior`, `log_prior`, `log_likelihood`, `posterior_predictive` and
+        `observed_data`. The log-likelihood is `by` "stretch", in 200 that are the same for every model, or
+        by "trade"; each is given the trades before it.
+        """
+        from nsmm_jax.samplers.export.groups import to_arviz
+
+        return to_arviz(self, draws, by, seed)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one NetCDF file, trades included, that `load` opens in this release and every later one."""
         from nsmm_jax.storage.netcdf import save

@@ -100,6 +100,10 @@ class BaseModel(ABC):
         """[node]: the volatility that `params` [node] imply, unless it is plainly the parameter `sigma`."""
         return None
 
+    def untempered(self) -> Self:
+        """The same model with a power of 1, for evidences and for checks against MCMC."""
+        return self
+
     @property
     def parameter_names(self) -> tuple[str, ...]:
         return *self.parameters(), *self.clustering_names

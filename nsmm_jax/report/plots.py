@@ -7,6 +7,7 @@ from nsmm_jax.report.crosscheck_plots import plot_chain_ranks, plot_crosscheck, 
 from nsmm_jax.report.decomposition_plots import plot_against_value, plot_autocorrelations, plot_components
 from nsmm_jax.report.intraday_plots import plot_days, plot_impact, plot_intraday, plot_spot_volatility
 from nsmm_jax.report.panel_plots import plot_panel
+from nsmm_jax.report.pooling_plots import plot_pooling
 from nsmm_jax.report.posterior_plots import plot_marginals, plot_pairs, plot_running
 from nsmm_jax.report.study_plots import plot_calibration, plot_study
 from nsmm_jax.report.value_plots import plot_value
@@ -38,6 +39,7 @@ __all__ = [
     "plot_marginals",
     "plot_pairs",
     "plot_panel",
+    "plot_pooling",
     "plot_running",
     "plot_search_pairs",
     "plot_signature",

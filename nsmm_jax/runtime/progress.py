@@ -19,10 +19,20 @@ class Bar(tqdm):
 
 def progress_bar(label: str | None, total: int | None, items: Iterable[T] | None = None) -> tqdm:
     """A bar on standard error, shown in a terminal or notebook if there is a `label`."""
-    hidden = label is None or not (sys.stderr.isatty() or "ipykernel" in sys.modules)
+    hidden = label is None or not _watched()
     return Bar(items, desc=label, total=total, delay=QUIET_SECONDS, leave=False, disable=hidden)
 
 
 def progress(items: Iterable[T], label: str | None, total: int | None = None) -> Iterable[T]:
     """Iterate over `items` with a progress bar."""
     return progress_bar(label, total, items)
+
+
+def announce(line: str, always: bool = False) -> None:
+    """A line that stays, above any bars."""
+    if always or _watched():
+        Bar.write(line, file=sys.stderr)
+
+
+def _watched() -> bool:
+    return sys.stderr.isatty() or "ipykernel" in sys.modules

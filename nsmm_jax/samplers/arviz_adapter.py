@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 QUANTILES = {"5%": 0.05, "50%": 0.5, "95%": 0.95}
+DIMENSIONS = "chain", "draw", "trade"
 NEARBY = 0.02  # in probability: the density at a quantile is read this far to each side
 
 
@@ -31,17 +32,26 @@ def arviz() -> ModuleType:
     return arviz
 
 
-def inference_data(**groups: Mapping[str, np.ndarray]) -> Any:
-    """An InferenceData under ArviZ 0.23, and a DataTree under 1.x, from arrays [chain, draw, trade?]."""
+def dataset(
+    arrays: Mapping[str, np.ndarray], dimensions: tuple[str, ...] = DIMENSIONS, **places: np.ndarray
+) -> "xr.Dataset":
+    """Each array has the first few `dimensions`. Those without `places` are numbered from 0."""
     import xarray as xr
 
-    datasets = {group: _dataset(arrays) for group, arrays in groups.items()}
-    return arviz().InferenceData(**datasets) if _is_old() else xr.DataTree.from_dict(datasets)
+    data = xr.Dataset({name: (dimensions[: array.ndim], array) for name, array in arrays.items()})
+    return data.assign_coords({dimension: np.arange(size) for dimension, size in data.sizes.items()} | places)
+
+
+def inference_data(**groups: Any) -> Any:
+    """An InferenceData under ArviZ 0.23, and a DataTree under 1.x, from a `dataset` for each group."""
+    import xarray as xr
+
+    return arviz().InferenceData(**groups) if _is_old() else xr.DataTree.from_dict(groups)
 
 
 def diagnose(draws: np.ndarray) -> pd.DataFrame:
     """A row for each quantity in `draws` [chain, draw, quantity]: its moments, their errors and R-hat."""
-    az, data = arviz(), _dataset({"x": draws})
+    az, data = arviz(), dataset({"x": draws})
     mean, sd = draws.mean(axis=(0, 1)), draws.std(axis=(0, 1), ddof=1)
     with np.errstate(invalid="ignore", divide="ignore"):
         columns = {
@@ -89,16 +99,8 @@ def diagnostic_figure(kind: Literal["trace", "rank"], data: Any, names: list[str
 
 def _mcse(draws: np.ndarray, **options: Any) -> np.ndarray:
     with np.errstate(invalid="ignore", divide="ignore"):
-        return arviz().mcse(_dataset({"x": draws}), **options)["x"].values
+        return arviz().mcse(dataset({"x": draws}), **options)["x"].values
 
 
 def _is_old() -> bool:
     return arviz().__version__.startswith("0.")
-
-
-def _dataset(arrays: Mapping[str, np.ndarray]) -> "xr.Dataset":
-    import xarray as xr
-
-    dimensions = ("chain", "draw", "trade")
-    data = xr.Dataset({name: (dimensions[: array.ndim], array) for name, array in arrays.items()})
-    return data.assign_coords({dimension: np.arange(size) for dimension, size in data.sizes.items()})

@@ -11,7 +11,10 @@ from nsmm_jax.experiments.checks.cleaning import cleaning_sensitivity
 from nsmm_jax.experiments.checks.predictive import check_model
 from nsmm_jax.experiments.compare import compare
 from nsmm_jax.experiments.held_out import log_scores, split
+from nsmm_jax.fitting.fit import Settings, fit_tape
+from nsmm_jax.models.book.model import Book
 from nsmm_jax.report.check_plots import plot_checks
+from nsmm_jax.samplers.export.pointwise import on_grid
 
 
 @pytest.fixture(scope="module")
@@ -31,11 +34,11 @@ def fit(trades):
 
 
 def test_the_true_model_wins_by_evidence_and_by_prediction(table):
-    models = table[table.kind == "model"]
+    models = table.dropna(subset="log_evidence")
     assert models.index[0] == "bidask"
-    assert set(models.index) == {"bidask", "nsmm", "nsmm_unclustered"}
+    assert set(models.index) == {"book", "bidask", "nsmm", "nsmm_unclustered"}
     assert models.log_bayes_factor.iloc[0] == 0
-    assert (models.log_bayes_factor.iloc[1:] < -30).all()
+    assert (models.log_bayes_factor.iloc[1:] < -3 * models.log_bayes_factor_se.iloc[1:]).all()
     gaps = models.held_out_score["bidask"] - models.held_out_score
     assert (gaps > 3 * models.held_out_se).iloc[1:].all()
 
@@ -47,7 +50,31 @@ def test_a_models_row_is_its_fit_with_the_quotes_hidden(table, fit):
     )
     assert table.log_evidence["bidask"] == fit.log_evidence
     assert abs(table.spread_error["bidask"]) < 0.1
-    assert table.kind.value_counts().to_dict() == {"classical": 12, "quotes": 5, "model": 3}
+    assert table.kind.value_counts().to_dict() == {"classical": 12, "quotes": 5, "model": 5}
+
+
+def test_evidence_is_untempered_and_over_prices_on_the_grid(trades, table):
+    tape = on_grid(prepare(trades[["time", "price", "size"]]))
+    assert table.log_evidence["book"] == fit_tape(tape, Book(tempered=False), Settings()).log_evidence
+    assert np.isnan(table.log_evidence["book_with_quotes"])
+    assert table.spread_error["book_with_quotes"] == pytest.approx(0, abs=0.02)
+
+
+def test_only_models_that_observe_the_same_columns_are_compared(trades):
+    sided = trades[:700].assign(side=np.sign(trades.price - trades.bid - 0.01))
+    table = compare(sided, [Book(), "book", "nsmm", "nsmm"], held_out=False)
+    assert table.observes.dropna().to_dict() == {"book": "price and side"} | dict.fromkeys(
+        ["book_2", "nsmm", "nsmm_2"], "price"
+    )
+    assert np.isnan(table.log_bayes_factor["book"])
+    assert table.log_bayes_factor["book_2"] == 0
+    assert table.log_bayes_factor["nsmm"] == table.log_bayes_factor["nsmm_2"] < 0
+
+
+@pytest.mark.parametrize("models", ["nsmm", [], ["roll"], [Book], {"roll": "book"}])
+def test_a_bad_list_of_models_is_refused(trades, models):
+    with pytest.raises(nj.InputError):
+        compare(trades[:50], models)
 
 
 def test_the_score_of_the_fitted_tape_is_its_log_likelihood(fit):

@@ -8,7 +8,7 @@ from nsmm_jax.experiments.crosscheck.controls import CONTROLS
 from nsmm_jax.experiments.crosscheck.result import CrossCheck
 from nsmm_jax.runtime.precision import float64
 from nsmm_jax.samplers.arviz_adapter import arviz
-from nsmm_jax.samplers.path.chains import Chains
+from nsmm_jax.samplers.path.chains import PathChains
 from tests.windows import OPTIONS, SIZE, TAPE, WINDOW, checked
 
 
@@ -70,10 +70,26 @@ def test_a_seed_fixes_the_draws():
 @float64
 def test_thinning_keeps_evenly_spaced_draws_of_the_same_chains():
     compared = checked().window()
-    chains = Chains("path", nj.arrays(WINDOW, tick=1 / 16), compared.fit.space, 1.0, [0, 0])
+    chains = PathChains(nj.arrays(WINDOW, tick=1 / 16), compared.fit.space, [0, 0])
     chains.extend(32, least_kept=32)
     thinned = chains.extend(128, least_kept=32)
     np.testing.assert_array_equal(thinned["value"], compared.samples.value[:, 3:128:4])
+
+
+def test_the_default_model_is_checked_on_its_likelihood_and_each_window_is_reported():
+    lines = []
+    check = nj.crosscheck(TAPE, windows=2, length=SIZE, most_draws=25, tolerance=0.3, report=lines.append)
+    assert check.window().samples.method == "lattice"
+    assert [line.split(",")[0] for line in lines] == ["Window 1 of 2", "Window 2 of 2"]
+    assert all("not converged" in line for line in lines)
+    with pytest.raises(nj.InputError, match="no continuous path"):
+        nj.crosscheck(TAPE, method="path")
+
+
+def test_nuts_on_the_lattice_finds_the_posterior_of_the_path():
+    ours, theirs = nj.mcmc(WINDOW, **OPTIONS), checked().window().samples.table
+    assert ours.converged
+    assert ((ours.table["mean"] - theirs["mean"]).abs() < 4 * np.hypot(ours.table.mcse, theirs.mcse)).all()
 
 
 def test_both_posteriors_are_arviz_objects():

@@ -17,6 +17,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_tape_arguments(parser.add_argument_group("fitting"))
     add_reading_arguments(parser, "trades")
     parser.add_argument(
+        "--models",
+        type=lambda text: text.split(","),
+        metavar="NAME,...",
+        help="fit these to the whole tape (default: book,bidask,nsmm,nsmm_unclustered, on a sample if long)",
+    )
+    parser.add_argument(
         "--held-out",
         action=argparse.BooleanOptionalAction,
         default=True,
@@ -31,7 +37,7 @@ def run(args: argparse.Namespace) -> Result:
     from nsmm_jax.report.comparison import Comparison
 
     trades = read(args, "trades")
-    table = compare(trades, held_out=args.held_out, seed=args.seed, **fit_options(args))
+    table = compare(trades, args.models, held_out=args.held_out, seed=args.seed, **fit_options(args))
     table.attrs["notes"].insert(0, cleaning_line(trades))
     report(args, result := Comparison(table))
     return result

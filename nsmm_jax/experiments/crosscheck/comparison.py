@@ -8,7 +8,7 @@ import pandas as pd
 
 from nsmm_jax.fitting.result import Fit
 from nsmm_jax.samplers import arviz_adapter
-from nsmm_jax.samplers.path.result import Samples
+from nsmm_jax.samplers.samples import Samples
 
 DIAGNOSTICS = ["mcse", "ess", "ess_tail", "r_hat"]
 

@@ -1,7 +1,7 @@
 """What `crosscheck` returns."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,8 @@ from nsmm_jax.experiments.crosscheck.comparison import Comparison
 from nsmm_jax.runtime.display import Result
 from nsmm_jax.runtime.errors import require_count
 from nsmm_jax.samplers import arviz_adapter
-from nsmm_jax.samplers.path.chains import CHAINS
-from nsmm_jax.samplers.path.result import METHODS
-
-Verdict = Literal["agree", "disagree", "not converged"]
+from nsmm_jax.samplers.convergence import CHAINS, Verdict, verdict
+from nsmm_jax.samplers.samples import METHODS
 
 FALSE_ALARMS = 0.001  # over all the comparisons together
 # Monte Carlo errors are themselves estimates, about as good as a standard deviation from this many draws.
@@ -31,7 +29,7 @@ class CrossCheck(Result):
     @property
     def verdict(self) -> Verdict:
         """One converged window that disagrees is enough. To agree, every window must have converged."""
-        verdicts = {self._verdict(each) for each in self.comparisons}
+        verdicts = {_verdict(each, self.limit) for each in self.comparisons}
         return "disagree" if "disagree" in verdicts else "agree" if verdicts == {"agree"} else "not converged"
 
     @property
@@ -46,7 +44,7 @@ class CrossCheck(Result):
     @property
     def limit(self) -> float:
         """The largest |z| that counts as agreement, by Bonferroni's bound."""
-        return float(-stdtrit(DEGREES_OF_FREEDOM, FALSE_ALARMS / (2 * self.count)))
+        return _limit(self.count)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -70,7 +68,7 @@ class CrossCheck(Result):
             each.start: {
                 "time": each.fit.tape.frame["time"].iloc[0],
                 "model": each.fit.model.name,
-                "verdict": self._verdict(each),
+                "verdict": _verdict(each, self.limit),
                 "worst_z": np.abs(each.z).max(),
                 **each.samples.facts(),
                 "filter_error": each.fit.posterior.accuracy.error,
@@ -88,7 +86,8 @@ class CrossCheck(Result):
         """Both posteriors as ArviZ objects, under "filter" and "mcmc"."""
         compared = self.window(window)
         draws = {name: np.reshape(column, (CHAINS, -1)) for name, column in compared.fit.draws().items()}
-        return {"filter": arviz_adapter.inference_data(posterior=draws), "mcmc": compared.samples.to_arviz()}
+        filtered = arviz_adapter.inference_data(posterior=arviz_adapter.dataset(draws))
+        return {"filter": filtered, "mcmc": compared.samples.to_arviz()}
 
     def headline(self) -> str:
         first, count = self.comparisons[0], len(self.comparisons)
@@ -124,11 +123,25 @@ class CrossCheck(Result):
             notes.append("These chains cannot judge the filter. Raise most_draws, or shorten the window.")
         return notes
 
-    def _verdict(self, compared: Comparison) -> Verdict:
-        if not compared.samples.converged:
-            return "not converged"
-        return "agree" if np.abs(compared.z).max() < self.limit else "disagree"
-
     def _joined(self, name: str) -> pd.DataFrame:
         parts = {each.start: getattr(each, name) for each in self.comparisons}
         return pd.concat(parts, names=["window"]) if len(parts) > 1 else parts.popitem()[1].copy()
+
+
+def window_line(compared: Comparison, number: int, windows: int) -> str:
+    """On one window, before the rest are known. Each will make as many comparisons."""
+    limit, facts = _limit(windows * len(compared.z)), compared.samples.facts()
+    start, worst = compared.fit.tape.frame["time"].iloc[0], np.abs(compared.z).max()
+    return (
+        f"Window {number + 1} of {windows}, from {start:%Y-%m-%d %H:%M:%S}: {_verdict(compared, limit)}. "
+        f"Worst |z| {worst:.1f} against a limit of {limit:.1f}, least ESS {facts['least_ess']:,.0f}, "
+        f"most R-hat {facts['most_r_hat']:.3f}."
+    )
+
+
+def _limit(comparisons: int) -> float:
+    return float(-stdtrit(DEGREES_OF_FREEDOM, FALSE_ALARMS / (2 * comparisons)))
+
+
+def _verdict(compared: Comparison, limit: float) -> Verdict:
+    return verdict(compared.samples.converged, np.abs(compared.z).max() < limit)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import inspect
 import operator
 from collections.abc import Callable
 from typing import Any, get_args
@@ -10,135 +9,162 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from nsmm_jax.data import Tape, prepare
+from nsmm_jax.data import Tape
+from nsmm_jax.data.stretches import tape_rows
 from nsmm_jax.experiments.crosscheck.comparison import Comparison
 from nsmm_jax.experiments.crosscheck.controls import CONTROLS
-from nsmm_jax.experiments.crosscheck.result import CrossCheck
-from nsmm_jax.fitting.fit import fit
-from nsmm_jax.fitting.pure import arrays
+from nsmm_jax.experiments.crosscheck.result import CrossCheck, window_line
+from nsmm_jax.experiments.options import prepared
+from nsmm_jax.fitting.filters import filter_for
+from nsmm_jax.fitting.fit import Settings, fit_tape
+from nsmm_jax.fitting.pure import Arrays, arrays
 from nsmm_jax.fitting.result import Fit
+from nsmm_jax.models.base import BaseModel
+from nsmm_jax.models.model import Model
+from nsmm_jax.posterior.likelihood import Likelihood
 from nsmm_jax.posterior.space import Space
 from nsmm_jax.runtime.errors import InputError, require_choice, require_count, require_seed
 from nsmm_jax.runtime.precision import float64
-from nsmm_jax.runtime.progress import progress
+from nsmm_jax.runtime.progress import announce, progress
 from nsmm_jax.runtime.threads import map_in_threads
 from nsmm_jax.samplers import arviz_adapter
-from nsmm_jax.samplers.path.chains import Chains, Method
-from nsmm_jax.samplers.path.result import LEAST_ESS, Samples, sample_until_converged
+from nsmm_jax.samplers.convergence import LEAST_ESS
+from nsmm_jax.samplers.marginal.chains import MarginalChains
+from nsmm_jax.samplers.marginal.target import Target
+from nsmm_jax.samplers.path.chains import PathChains
+from nsmm_jax.samplers.samples import Method, Samples, sample_until_converged
 
 TOLERANCE = 0.025  # the filter's, in posterior sd: about the Monte Carlo error at an ESS of 1,600
-TAPE_OPTIONS = ("tick", "market", "join_days")
 WINDOWS, LENGTH = 3, 200
 LONGEST_WHOLE = {"path": 1000, "lattice": 5000}  # a longer tape is checked in windows
 LONGEST = {"path": 5000, "lattice": 200_000}
-MOST_DRAWS = 16_000
+MOST_DRAWS = {"path": 40, "lattice": 5}  # in a chain, for each unit of the ESS wanted
 MOST_VALUES = 10_000_000  # the ESS wanted × trades, which bounds the draws that are kept
 
 
 @float64
 def crosscheck(
     trades: pd.DataFrame,
-    model: str = "auto",
+    model: str | BaseModel = "auto",
     *,
     seed: int = 0,
-    method: Method = "path",
+    method: Method | None = None,
     windows: int | None = None,
     length: int | None = None,
     ess: int = LEAST_ESS,
-    most_draws: int = MOST_DRAWS,
+    most_draws: int | None = None,
     control: str | None = None,
+    report: Callable[[str], object] | None = announce,
     **fit_options: Any,
 ) -> CrossCheck:
-    """Compare the filter's posterior with MCMC's, under the same priors.
+    """Compare the filter's posterior with MCMC's, under the same priors and with no tempering.
 
     Args:
         trades, model, fit_options: As for `fit`, except that `tolerance` is 0.025 unless given.
         method: "path" samples the continuous value at every trade, and checks the whole filter.
             "lattice" runs NUTS on the filter's likelihood, and checks the integral over the parameters.
+            The default is "path", or "lattice" for the book model, whose hidden state is not continuous.
         windows, length: How many evenly spaced windows to check, and their trades. A short tape is
             checked whole, and a long one in 3 windows of 200.
         ess: Chains run until every parameter and value has this effective sample size, 400 or more.
         most_draws: The limit for each of the 4 chains. If it is reached, the verdict is "not converged".
+            It is 40 times `ess` for "path", and 5 times for "lattice", unless given.
         control: Break the filter on purpose, by "coarse_lattice" or "wrong_clock", to see the check fail.
+        report: Takes a line on each of several windows as it ends. By default it is shown to a person.
     """
     if control is not None:
         require_choice("control", control, CONTROLS)
-    _require_settings(seed, method, ess, most_draws, fit_options)
-    options: dict[str, Any] = {"tolerance": TOLERANCE} | fit_options
-    tape = prepare(trades, **_among(options, *TAPE_OPTIONS))
-    options |= {"tick": tape.tick, "market": tape.market}
+    _require_settings(seed, ess, most_draws)
+    tape, chosen, settings = prepared(trades, model, {"tolerance": TOLERANCE} | fit_options)
+    chosen, method = chosen.untempered(), _method_for(chosen, method)
     starts, length = _windows(tape, method, windows, length)
     _require_size(method, length, ess)
-    frames = [tape.frame.iloc[start : start + length] for start in starts]
+    parts = [tape_rows(tape, np.arange(start, start + length)) for start in starts]
 
-    def filtered(frame: pd.DataFrame) -> tuple[Fit, Fit]:
-        fitted = fit(frame, model, **options)
+    def filtered(part: Tape) -> tuple[Fit, Fit]:
+        fitted = fit_tape(part, chosen, settings)
         checked = CONTROLS[control](fitted) if control else fitted
         if method == "path":
             checked.values()
-        arviz_adapter.arviz()
         return fitted, checked
 
     # Each side takes seconds to load and compile, so the first window's overlap.
-    rehearse = functools.partial(_rehearse, frames[0], model if method == "path" else "auto", options)
-    jobs: list[Callable[[], Any]] = [functools.partial(filtered, frames[0]), rehearse]
+    rehearse = functools.partial(_rehearse, parts[0], chosen, settings, method)
+    jobs: list[Callable[[], Any]] = [functools.partial(filtered, parts[0]), rehearse]
     first = map_in_threads(operator.call, jobs)[0]
     compared = []
-    for number, frame in enumerate(progress(frames, "Windows" if len(frames) > 1 else None)):
-        fitted, checked = filtered(frame) if number else first
-        samples = _sample(fitted, fitted.space, method, [seed, number], ess, most_draws)
+    for number, part in enumerate(progress(parts, "Windows" if len(parts) > 1 else None)):
+        fitted, checked = filtered(part) if number else first
+        samples = _sample(fitted, method, [seed, number], ess, most_draws)
         compared.append(Comparison(int(starts[number]), checked, samples))
+        if report and len(parts) > 1:
+            report(window_line(compared[-1], number, len(parts)))
     return CrossCheck(tuple(compared), control)
 
 
 @float64
 def mcmc(
     trades: pd.DataFrame,
-    model: str = "auto",
+    model: str | BaseModel = "auto",
     *,
     seed: int = 0,
     method: Method = "lattice",
     ess: int = LEAST_ESS,
-    most_draws: int = MOST_DRAWS,
+    most_draws: int | None = None,
     **fit_options: Any,
 ) -> Samples:
-    """The posterior by MCMC alone, with the clustering weights sampled too unless their values are given.
+    """The posterior by MCMC alone, with no tempering.
 
-    The arguments are those of `crosscheck`. A quick fit chooses the model and the lattice.
+    The arguments are those of `crosscheck`. A quick fit chooses the lattice and tunes the first steps.
     """
-    _require_settings(seed, method, ess, most_draws, fit_options)
-    _require_size(method, len(trades), ess)
-    fitted = fit(trades, model, **fit_options)
-    estimated = {*fitted.model.clustering_names} - {*(fit_options.get("fixed") or {})}
-    if fitted.clustering.method == "fixed":
-        estimated = set()
-    fixed = {name: value for name, value in fitted.space.fixed.items() if name not in estimated}
-    return _sample(
-        fitted, Space(fitted.model, fitted.space.priors, fixed), method, [seed, 0], ess, most_draws
-    )
+    _require_settings(seed, ess, most_draws)
+    tape, chosen, settings = prepared(trades, model, fit_options)
+    _require_size(method := _method_for(chosen, method), len(tape), ess)
+    if isinstance(settings.clustering, str):
+        settings = dataclasses.replace(settings, clustering="auto")
+    return _sample(fit_tape(tape, chosen.untempered(), settings), method, [seed, 0], ess, most_draws)
 
 
-def _sample(fitted: Fit, space: Space, method: Method, seed: list[int], ess: int, most_draws: int) -> Samples:
-    tape = fitted.tape
-    data = arrays(tape.frame, fitted.model, tick=tape.tick, market=tape.market)
-    data = dataclasses.replace(data, trades=fitted.covariates)
-    chains = Chains(method, data, space, 1 / fitted.posterior.accuracy.cell, seed)
-    return sample_until_converged(chains, ess, most_draws)
+def _method_for(model: BaseModel, asked: Method | None) -> Method:
+    if asked is None:
+        return "path" if isinstance(model, Model) else "lattice"
+    require_choice("method", asked, get_args(Method))
+    if asked == "path" and not isinstance(model, Model):
+        raise InputError(
+            f"The {model.name} model has no continuous path to sample. Leave the method out, or give the "
+            "model nsmm or bidask."
+        )
+    return asked
 
 
-def _rehearse(frame: pd.DataFrame, model: str, options: dict[str, Any]) -> None:
-    """Compile the path's sampler, with any clustering weights, if the model is known already."""
-    if model != "auto":
-        data = arrays(frame, model, **_among(options, "hierarchy", *TAPE_OPTIONS))
-        estimated = isinstance(method := options.get("clustering", "auto"), str) and method != "frequencies"
-        weights = {} if estimated else dict.fromkeys(data.model.clustering_names, 0.05)
-        fixed = data.model.constants(data.trades) | weights
-        space = Space(data.model, options.get("priors") or {}, fixed | dict(options.get("fixed") or {}))
-        Chains("path", data, space, 1.0, [0])
+def _sample(fitted: Fit, method: Method, seed: list[int], ess: int, most_draws: int | None) -> Samples:
+    space, posterior, most_draws = fitted.space, fitted.posterior, most_draws or MOST_DRAWS[method] * ess
+    if not len(space):
+        raise InputError("Every parameter is fixed, so there is nothing to sample. Free at least one.")
+    if method == "path":
+        return sample_until_converged(
+            PathChains(_arrays(fitted.tape, space.model), space, seed), ess, most_draws
+        )
+    filter = filter_for(space.model, fitted.covariates, space.params(posterior.normal.mean))
+    target = Target(Likelihood(space, filter, 1.0), posterior.accuracy.cell, posterior.draws)
+    return sample_until_converged(MarginalChains(target, seed), ess, most_draws)
 
 
-def _among(options: dict[str, Any], *names: str) -> dict[str, Any]:
-    return {name: options[name] for name in names if name in options}
+def _rehearse(tape: Tape, model: BaseModel, settings: Settings, method: Method) -> None:
+    """Load ArviZ and compile the path's sampler, with any values for fixed clustering weights."""
+    if method == "path":
+        data = _arrays(tape, model)
+        estimated = isinstance(settings.clustering, str) and settings.clustering != "frequencies"
+        weights = {} if estimated else dict.fromkeys(model.clustering_names, 0.05)
+        space = Space(model, settings.priors, model.constants(data.trades) | weights | dict(settings.fixed))
+        if len(space):
+            PathChains(data, space, [0])
+    arviz_adapter.arviz()
+
+
+def _arrays(tape: Tape, model: BaseModel) -> Arrays:
+    data = arrays(tape.frame, model, tick=tape.tick, market=tape.market)
+    return dataclasses.replace(data, trades=model.covariates(tape))
 
 
 def _windows(tape: Tape, method: Method, count: int | None, length: int | None) -> tuple[np.ndarray, int]:
@@ -156,13 +182,11 @@ def _windows(tape: Tape, method: Method, count: int | None, length: int | None) 
     return starts[np.linspace(0, len(starts) - 1, count).astype(int)], length
 
 
-def _require_settings(seed: int, method: str, ess: int, most_draws: int, fit_options: dict[str, Any]) -> None:
-    if unknown := {*fit_options} - {*inspect.signature(fit).parameters}:
-        raise InputError(f"Neither the sampler nor `fit` has an option {', '.join(sorted(unknown))}.")
-    require_choice("method", method, get_args(Method))
+def _require_settings(seed: int, ess: int, most_draws: int | None) -> None:
     require_seed(seed)
     require_count("ess", ess, LEAST_ESS, 1_000_000)
-    require_count("most_draws", most_draws, 25, 1_000_000)
+    if most_draws is not None:
+        require_count("most_draws", most_draws, 25, 1_000_000)
 
 
 def _require_size(method: Method, length: int, ess: int) -> None:

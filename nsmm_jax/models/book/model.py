@@ -63,6 +63,9 @@ class Book(BaseModel):
         """
         return min(WORTH / len(trades["price"]), 1.0) if self.tempered else 1.0
 
+    def untempered(self) -> Self:
+        return dataclasses.replace(self, tempered=False)
+
     def sample(self, key: Array, params: Params, trades: Trades, start: Array) -> tuple[Array, Array]:
         """The values are a `bounce` from the prices. `simulation.draw` gives the model's own midpoints."""
         path = sampler.sample(key, params, trades, start)

@@ -1,80 +1,71 @@
-"""Markov chains on all cores, in blocks, with one compilation for every tape of a length."""
+"""Markov chains of the path on all cores, in blocks, with one compilation for every tape of a length."""
 
 import functools
 import threading
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any
 
 import jax
 import numpy as np
 from jax import Array, lax
-from numpyro.infer import NUTS
 
 from nsmm_jax.fitting.pure import Arrays
 from nsmm_jax.posterior.space import Space
-from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.native import tuned_jit
 from nsmm_jax.runtime.threads import run_in_threads
-from nsmm_jax.samplers.numpyro_model import CLUSTERING, PATH, lattice_model, path_model
+from nsmm_jax.samplers.convergence import CHAINS
+from nsmm_jax.samplers.numpyro_model import CLUSTERING, PATH, path_model
 from nsmm_jax.samplers.path.kernel import PathNUTS, Program, starting_point, strongly_typed
 
-Method = Literal["path", "lattice"]
 Block = dict[str, np.ndarray]
 
-CHAINS = 4
 BLOCK = 32  # draws in one call
-WARMUP = {"path": 96, "lattice": 128}  # draws
-STEPS = {"path": 4, "lattice": 1}  # of the kernel, in a draw
+WARMUP = 96  # draws
+STEPS = 4  # of the kernel, in a draw
 SCATTER = 0.7  # of the starting points, in the space's coordinates
 
 
 class Sampler:
-    """A kernel, compiled. `detail` is the path's number of days, or the lattice's cells in a tick."""
+    """The kernel, compiled for tapes in which this many `days` open."""
 
-    def __init__(self, method: Method, priors: tuple, detail: float) -> None:
-        self.method, self.priors, self.detail = method, dict(priors), detail
-        self.model = path_model if method == "path" else lattice_model
-        self.kernel = PathNUTS(self.model) if method == "path" else NUTS(self.model, max_tree_depth=7)
+    def __init__(self, priors: tuple, days: int) -> None:
+        self.priors, self.days, self.kernel = dict(priors), days, PathNUTS(path_model)
         self.start, self.advance = jax.jit(self._start), tuned_jit(self._advance)
         self.compiling = threading.Lock()
 
     def _start(self, key: Array, given: dict[str, Array], tape: Arrays, fixed: dict[str, float]) -> Any:
-        program = Program(self.model, (tape, self.priors, fixed, self.detail), {})
-        warmup = WARMUP[self.method] * STEPS[self.method]
-        return strongly_typed(
-            self.kernel.init(key, warmup, starting_point(program, key, given), program.args, {})
-        )
+        program = Program(path_model, (tape, self.priors, fixed, self.days), {})
+        start = starting_point(program, key, given)
+        return strongly_typed(self.kernel.init(key, WARMUP * STEPS, start, program.args, {}))
 
     def _advance(self, state: Any, tape: Arrays, fixed: dict[str, float]) -> tuple[Any, dict[str, Array]]:
-        args, steps = (tape, self.priors, fixed, self.detail), STEPS[self.method]
+        args = tape, self.priors, fixed, self.days
 
         def step(state: Any, _: None) -> tuple[Any, tuple]:
             state = self.kernel.sample(state, args, {})
             return state, (state.z, state.diverging)
 
-        state, (z, diverging) = lax.scan(step, state, length=BLOCK * steps)
+        state, (z, diverging) = lax.scan(step, state, length=BLOCK * STEPS)
         sites = jax.vmap(self.kernel.postprocess_fn(args, {}))(
-            {name: z[name][steps - 1 :: steps] for name in z}
+            {name: z[name][STEPS - 1 :: STEPS] for name in z}
         )
         kept = {name: draws for name, draws in sites.items() if name not in (PATH, CLUSTERING)}
-        return state, kept | {"divergences": diverging.reshape(BLOCK, steps).sum(axis=1)}
+        return state, kept | {"divergences": diverging.reshape(BLOCK, STEPS).sum(axis=1)}
 
 
 compiled_sampler = functools.lru_cache(maxsize=16)(Sampler)
 
 
-class Chains:
+class PathChains:
     """CHAINS chains from scattered starts. Those are rough guesses, and owe nothing to the filter."""
 
-    def __init__(
-        self, method: Method, tape: Arrays, space: Space, cells_per_tick: float, seed: list[int]
-    ) -> None:
-        if not len(space):
-            raise InputError("Every parameter is fixed, so there is nothing to sample. Free at least one.")
-        detail = int(np.count_nonzero(tape.trades["opens"])) if method == "path" else cells_per_tick
+    method, first_draws, most_growth = "path", 384, 2.0
+
+    def __init__(self, tape: Arrays, space: Space, seed: list[int]) -> None:
+        days = int(np.count_nonzero(tape.trades["opens"]))
         # The clustering weights share one site, which has its own prior and start.
         sites = [name for name in space.names if name not in tape.model.clustering_names]
-        self.sampler = compiled_sampler(method, tuple((name, space.priors[name]) for name in sites), detail)
+        self.sampler = compiled_sampler(tuple((name, space.priors[name]) for name in sites), days)
         self.data = jax.device_put((tape, {name: np.float64(value) for name, value in space.fixed.items()}))
         self.names = space.names
         rng = np.random.default_rng(seed)
@@ -88,7 +79,12 @@ class Chains:
             self.blocks: list[list[Block]] = [[] for _ in keys]
             self.stride = 1
             self._advance(0)
-        self._warmup = WARMUP[method] // BLOCK
+        self._warmup = WARMUP // BLOCK
+
+    @property
+    def steps(self) -> int:
+        """Of the kernel, between the draws that are kept."""
+        return STEPS * self.stride
 
     def extend(self, draws: int, least_kept: int) -> Block:
         """[chain, draw, ...] for each site, after sampling until every chain has `draws` past its warm-up.

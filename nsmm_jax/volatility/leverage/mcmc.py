@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from nsmm_jax.runtime.display import Result
 from nsmm_jax.runtime.errors import InputError, require_count
 from nsmm_jax.runtime.precision import float64
+from nsmm_jax.samplers import arviz_adapter, convergence
 from nsmm_jax.volatility.leverage.model import LEVERAGE, leverage_parameters
 from nsmm_jax.volatility.particles.filtering import replicated, require_possible
 from nsmm_jax.volatility.particles.state_space import Params
@@ -21,26 +22,37 @@ from nsmm_jax.volatility.returns import checked
 
 MOST_DAYS_TO_CHECK = 200
 REPLICATES = 40
-MOST_Z, MOST_R_HAT = 4.0, 1.05
+MOST_Z = 4.0
 STATES = ("h", "volatility", "leverage")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class FilterCheck(Result):
     table: pd.DataFrame
+    diverging_share: float
+
+    @property
+    def verdict(self) -> convergence.Verdict:
+        return convergence.verdict(
+            convergence.converged(self.table, self.diverging_share), self.table["z"].abs().max() < MOST_Z
+        )
 
     @property
     def agrees(self) -> bool:
-        return bool((self.table["z"].abs() < MOST_Z).all() and (self.table["r_hat"] < MOST_R_HAT).all())
+        return self.verdict == "agree"
 
     def headline(self) -> str:
-        return f"The particle filter and NUTS {'agree' if self.agrees else 'do not agree'}."
+        return f"The particle filter against NUTS: {self.verdict}"
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"check": self.table}
 
     def facts(self) -> dict[str, Any]:
-        return {"agrees": self.agrees}
+        return {"verdict": self.verdict, "agrees": self.agrees}
+
+    def notes(self) -> list[str]:
+        advice = " These chains cannot judge the filter. Raise draws." * (self.verdict == "not converged")
+        return [convergence.definition() + advice]
 
 
 def numpyro_model(returns: Array, params: Params) -> None:
@@ -68,15 +80,13 @@ def numpyro_model(returns: Array, params: Params) -> None:
 
 @float64
 def crosscheck_filter(
-    returns: ArrayLike, params: Params, particles: int = 2000, draws: int = 2000, seed: int = 0
+    returns: ArrayLike, params: Params, particles: int = 2000, draws: int = 1000, seed: int = 0
 ) -> FilterCheck:
     """Compare the filter with NUTS on a short series, both given every return but the last.
 
     The rows are the state's mean on the last day but one, and the last return's density, which is one
-    factor of the likelihood. `z` is the difference in Monte Carlo errors.
+    factor of the likelihood. `z` is the difference in Monte Carlo errors. Each of 4 chains makes `draws`.
     """
-    from numpyro import diagnostics
-
     require_count("draws", draws, 100, 20_000)
     series, sets = checked(returns, fewest=2), leverage_parameters(params)
     values = series.values[: np.flatnonzero(~np.isnan(series.values))[-1] + 1]
@@ -93,31 +103,27 @@ def crosscheck_filter(
     last = paths["volatility"][..., -1]
     sampled["last_density"] = np.exp(-0.5 * (values[-1] / last) ** 2) / (last * np.sqrt(2 * np.pi))
 
-    rows = {}
-    for name, chains in sampled.items():
-        if np.ptp(chains) > 1e-5 * np.abs(chains).max():  # fixed leverage leaves nothing to compare
-            ess = float(diagnostics.effective_sample_size(chains))
-            error = np.hypot(chains.std() / np.sqrt(ess), filtered[name].std(ddof=1) / np.sqrt(REPLICATES))
-            means = filtered[name].mean(), chains.mean()
-            rows[name] = [
-                *means,
-                error,
-                (means[0] - means[1]) / error,
-                ess,
-                diagnostics.split_gelman_rubin(chains),
-            ]
-    columns = ["filter_mean", "mcmc_mean", "error", "z", "ess", "r_hat"]
-    return FilterCheck(pd.DataFrame.from_dict(rows, orient="index", columns=columns).astype(float))
+    # Fixed leverage leaves nothing to compare.
+    names = [name for name, chains in sampled.items() if np.ptp(chains) > 1e-5 * np.abs(chains).max()]
+    found = arviz_adapter.diagnose(np.stack([sampled[name] for name in names], axis=-1)).set_axis(names)
+    replicates = pd.DataFrame(filtered)[names]
+    table = pd.DataFrame({"filter_mean": replicates.mean(), "mcmc_mean": found["mean"]})
+    table["error"] = np.hypot(found["mcse"], replicates.sem())
+    table["z"] = (table["filter_mean"] - table["mcmc_mean"]) / table["error"]
+    return FilterCheck(table.join(found[["ess", "ess_tail", "r_hat"]]), float(paths["diverging"].mean()))
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _sample_paths(draws: int, seed: Array, returns: Array, params: Params) -> dict[str, Array]:
-    """One chain. Under `jit` NumPyro's set-up compiles once, not operation by operation."""
+    """[chain, draw, ...]. Under `jit` NumPyro's set-up compiles once, not operation by operation."""
     from numpyro import infer
 
-    start = infer.init_to_value(values={"shocks": jnp.zeros((len(returns), 3))})
-    mcmc = infer.MCMC(
-        infer.NUTS(numpyro_model, init_strategy=start), num_warmup=300, num_samples=draws, progress_bar=False
-    )
-    mcmc.run(jax.random.key(seed), returns, params)
-    return mcmc.get_samples(group_by_chain=True)
+    def chain(key: Array) -> dict[str, Array]:
+        start_key, run_key = jax.random.split(key)
+        start = {"shocks": jax.random.uniform(start_key, (len(returns), 3), minval=-0.5, maxval=0.5)}
+        kernel = infer.NUTS(numpyro_model, init_strategy=infer.init_to_value(values=start))
+        mcmc = infer.MCMC(kernel, num_warmup=300, num_samples=draws, progress_bar=False)
+        mcmc.run(run_key, returns, params)
+        return {name: mcmc.get_samples()[name][:, -2:] for name in STATES} | mcmc.get_extra_fields()
+
+    return jax.lax.map(chain, jax.random.split(jax.random.key(seed), convergence.CHAINS))

@@ -2,26 +2,30 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from nsmm_jax.runtime.display import Result
-from nsmm_jax.samplers import arviz_adapter
-from nsmm_jax.samplers.path.chains import CHAINS, STEPS, Chains, Method
+from nsmm_jax.samplers import arviz_adapter, convergence
+from nsmm_jax.samplers.arviz_adapter import dataset
+from nsmm_jax.samplers.convergence import CHAINS
+from nsmm_jax.samplers.marginal.chains import MarginalChains
+from nsmm_jax.samplers.path.chains import PathChains
 
-LEAST_ESS, MOST_R_HAT, MOST_DIVERGING = 400, 1.01, 0.01
-FIRST_DRAWS, LEAST_KEPT = 384, 1000  # in a chain
+Method = Literal["path", "lattice"]
+
+LEAST_KEPT = 1000  # draws in a chain
 PATIENCE, HOPELESS = 3000, 5  # after this many draws, give up if they call for this many times the limit
-METHODS = {"path": "the continuous path", "lattice": "the lattice likelihood"}
+METHODS = {"path": "the continuous path", "lattice": "the filter's likelihood"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Samples(Result):
     """Draws from the posterior. Values are in the tape's currency."""
 
-    method: Method
+    method: str
     draws: dict[str, np.ndarray]  # [chain, draw] for each free parameter
     value: np.ndarray | None  # [chain, draw, trade], unless the path was summed out
     divergences: np.ndarray  # [chain, draw] since the draw before
@@ -56,24 +60,23 @@ class Samples(Result):
     @property
     def converged(self) -> bool:
         """Whether every parameter and value has the ESS and R-hat wanted, with few divergences."""
-        return self.shortfall() <= 1 and self.diverging_share <= MOST_DIVERGING
+        return convergence.converged(self._diagnostics, self.diverging_share, self.least_ess)
 
     def shortfall(self) -> float:
         """About how many times as many draws the diagnostics call for."""
-        for name in ("table", "value_table"):
-            table = getattr(self, name)
-            needs = [self.least_ess / table["ess"], self.least_ess / table["ess_tail"]]
-            needs.append((table["r_hat"] - 1) / (MOST_R_HAT - 1))
-            # A diagnostic is NaN where a chain never moved.
-            if (most := np.nan_to_num(needs, nan=np.inf).max(initial=0)) > 1:
-                break
-        return float(most)
+        # The values take long to diagnose, so they wait until the parameters have converged.
+        parameters = convergence.shortfall(self.table, self.least_ess)
+        return parameters if parameters > 1 else convergence.shortfall(self._diagnostics, self.least_ess)
+
+    @property
+    def _diagnostics(self) -> pd.DataFrame:
+        return pd.concat([self.table, self.value_table])
 
     def to_arviz(self) -> Any:
         """The draws as ArviZ's own container: an InferenceData under 0.23, and a DataTree under 1.x."""
         posterior = self.draws | ({} if self.value is None else {"value": self.value})
         return arviz_adapter.inference_data(
-            posterior=posterior, sample_stats={"diverging": self.divergences > 0}
+            posterior=dataset(posterior), sample_stats=dataset({"diverging": self.divergences > 0})
         )
 
     def headline(self) -> str:
@@ -86,7 +89,7 @@ class Samples(Result):
         return {"summary": self.table}
 
     def facts(self) -> dict[str, Any]:
-        both = pd.concat([self.table, self.value_table])
+        both = self._diagnostics
         return {
             "converged": self.converged,
             "draws": int(self.divergences.size),
@@ -97,21 +100,21 @@ class Samples(Result):
         }
 
     def notes(self) -> list[str]:
-        return [
-            f"Converged means bulk and tail ESS of at least {self.least_ess} and R-hat under {MOST_R_HAT} "
-            f"throughout, with at most {MOST_DIVERGING:.0%} of steps diverging."
-        ]
+        return [convergence.definition(self.least_ess)]
 
 
-def sample_until_converged(chains: Chains, ess: int, most_draws: int) -> Samples:
+def sample_until_converged(chains: PathChains | MarginalChains, ess: int, most_draws: int) -> Samples:
     """Lengthen the chains, up to `most_draws` each, while the diagnostics call for it."""
-    method, count = chains.sampler.method, min(FIRST_DRAWS, most_draws)
+    count = min(chains.first_draws, most_draws)
     while True:
         draws = chains.extend(count, max(LEAST_KEPT, ess))
-        free, steps = {name: draws[name] for name in chains.names}, STEPS[method] * chains.stride
-        samples = Samples(method, free, draws.get("value"), draws["divergences"], steps, ess)
+        free = {name: draws[name] for name in chains.names}
+        samples = Samples(chains.method, free, draws.get("value"), draws["divergences"], chains.steps, ess)
         shortfall = samples.shortfall()
         hopeless = count >= PATIENCE and count * shortfall > HOPELESS * most_draws
         if shortfall <= 1 or count >= most_draws or hopeless:
             return samples
-        count = min(int(count * np.clip(1.1 * shortfall, 1.3, 2.0)), most_draws)
+        more = int(count * (np.clip(1.1 * shortfall, 1.3, chains.most_growth) - 1))
+        if isinstance(chains, MarginalChains) and most_draws - count >= count:
+            more += chains.respond(shortfall)
+        count = min(count + more, most_draws)

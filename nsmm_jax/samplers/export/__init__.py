@@ -1,0 +1,1 @@
+"""A fit as the groups of arrays that ArviZ takes."""
