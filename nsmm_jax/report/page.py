@@ -44,7 +44,7 @@ FIT_FIGURES: list[Drawing] = [
         "If the model is right, nearly everything lies within the grey bands.",
     ),
 ]
-COMPARISON_FIGURE: Drawing = ("Side by side", plots.plot_comparison, "No model or estimator sees the quotes.")
+COMPARISON_FIGURE: Drawing = ("Side by side", plots.plot_comparison, "Only book_with_quotes sees the quotes.")
 PANEL_FIGURE: Drawing = ("From period to period", plots.plot_panel, "Bars span two standard errors each way.")
 
 

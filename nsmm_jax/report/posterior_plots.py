@@ -52,15 +52,18 @@ def plot_pairs(fit: Fit, names: Sequence[str] | None = None) -> Figure:
 
 
 def plot_running(fit: Fit, names: Sequence[str] | None = None) -> Figure:
-    """Each parameter's posterior mean as trades arrive, with 1.64 standard deviations on each side."""
-    names, running = _chosen(fit, names), fit.running()
+    """Each parameter's posterior mean as trades arrive, with 1.64 standard deviations on each side.
+
+    For the book model it draws the spread and σ, unless others are named.
+    """
+    running = fit.running()
+    read_off = [name for name in ("spread", "sigma") if name in running and name not in fit.space.names]
+    names = _chosen(fit, names or read_off, read_off)
+    limits = dict(zip(fit.space.names, zip(fit.space.low, fit.space.high, strict=True), strict=True))
     figure, grid = canvas(len(names), 1 if len(names) < 4 else 3, 1.7, sharex=True)
     for axes, name in zip(grid, names, strict=True):
         mean, half = running[name], Z_90 * running[f"{name}_sd"]
-        axis = fit.space.names.index(name)
-        low, high = (
-            np.clip(edge, fit.space.low[axis], fit.space.high[axis]) for edge in (mean - half, mean + half)
-        )
+        low, high = (np.clip(edge, *limits.get(name, (0, None))) for edge in (mean - half, mean + half))
         axes.plot(mean, color=BLUE, linewidth=1.2, label="posterior mean")
         axes.fill_between(running.index, low, high, label="± 1.64 sd", **BAND)
         # The first estimates are so uncertain that they would flatten the rest.
@@ -78,9 +81,9 @@ def plot_running(fit: Fit, names: Sequence[str] | None = None) -> Figure:
     return figure
 
 
-def _chosen(fit: Fit, names: Sequence[str] | None) -> list[str]:
+def _chosen(fit: Fit, names: Sequence[str] | None, also: Sequence[str] = ()) -> list[str]:
     chosen = [names] if isinstance(names, str) else list(names or fit.space.names)
-    if not chosen or not set(chosen) <= set(fit.space.names):
+    if not chosen or not set(chosen) <= {*fit.space.names, *also}:
         raise InputError(
             f"Only free parameters can be drawn. Here they are {', '.join(fit.space.names) or 'none'}."
         )

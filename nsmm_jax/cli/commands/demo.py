@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> Result:
     from nsmm_jax.models.simulation import simulate
 
     trades = simulate(**design_options(args))
-    result = fit(trades, args.model or "nsmm", tick=args.tick, hierarchy=args.hierarchy)
+    result = fit(trades, args.model or "nsmm", tick=args.tick, hierarchy=args.hierarchy, prices_only=True)
     truth, spread = trades.attrs["truth"], 2 * (trades["price"] - trades["value"]).abs().mean()
     weights = [truth[name] for name in result.model.clustering_names]
     truth |= {name: loading @ weights for name, loading in clustering_measures(result.model).items()}

@@ -13,6 +13,7 @@ import pandas as pd
 
 from nsmm_jax.experiments.panel.inputs import describe_error
 from nsmm_jax.experiments.panel.intraday import intraday_columns
+from nsmm_jax.fitting.book.result import BookFit
 from nsmm_jax.fitting.fit import Settings, fit
 from nsmm_jax.fitting.result import Fit
 from nsmm_jax.fitting.tables import spreads_table
@@ -87,6 +88,8 @@ def job_key(trades: pd.DataFrame, settings: str) -> str:
 def measure(result: Fit, buckets: Sequence[float]) -> Row:
     """Plain numbers and text: all that the paper's tables need."""
     summary, facts = result.summary(), result.facts()
+    if isinstance(result, BookFit):  # its many parameters are means to these, and no paper's table has them
+        summary = summary.loc[["sigma", *SPREADS]]
     row = {name: facts[name] for name in ("model", "days", "tick", "market", "log_evidence")}
     row["numerical_error"] = result.posterior.accuracy.error
     for name, mean, sd, robust_sd in summary[["mean", "sd", "robust_sd"]].itertuples():
@@ -97,7 +100,7 @@ def measure(result: Fit, buckets: Sequence[float]) -> Row:
     row |= {f"fraction[{label}]": share for label, share in result.fractions()["frequency"].items()}
     if result.tape.seconds.any():
         row |= intraday_columns(result)
-    notes = [*result.remarks, *result.tape.notes]
+    notes = [*result.remarks, *result.column_notes(), *result.tape.notes]
     if lost := result.posterior.accuracy.lost_trades:
         notes.append(f"The model cannot account for {lost:,} of the trades.")
     return row | {"notes": " ".join(notes) or None}

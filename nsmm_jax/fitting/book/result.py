@@ -111,14 +111,16 @@ class BookFit(Fit):
             "Did not use the side column: its buys and sales move the price alike.": stated and not sides,
             "To do without sides and quotes, give prices_only=True or --prices-only.": quoted or sides,
         }
-        alone = "The spread is estimated from the trades alone. Sides or quotes would narrow its interval."
-        return [note for note, applies in (notes | {alone: not (quoted or sides)}).items() if applies]
+        return [note for note, applies in notes.items() if applies]
 
     def method_notes(self) -> list[str]:
-        tempered = f" The parameters' are those of a tape of {WORTH:,} trades." * (len(self.tape) > WORTH)
+        doubt = ", and for errors such as the model made on tapes that it had not seen" * bool(
+            self.readout.unidentified
+        )
+        tempered = f" The parameters are held no surer than {WORTH:,} trades would make them."
         return [
-            "The spread's interval allows for serial dependence, and for the model's errors on quoted tapes "
-            f"that it had not seen.{tempered} Log evidence {self.log_evidence:,.1f}."
+            f"The spread's interval allows for serial dependence{doubt}.",
+            f"Log evidence {self.log_evidence:,.1f}.{tempered * (self.model.temper(self.covariates) < 1)}",
         ]
 
 
