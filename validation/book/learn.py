@@ -2,7 +2,7 @@
 
     NSMM_DATA=... python validation/book/learn.py [--write]
 
-It prints the tables of docs/book.md, in about ten minutes of one core. `--write` replaces the package's
+It prints the tables of docs/book.md, in about five minutes of one core. `--write` replaces the package's
 numbers, which is needed after any change to the clues, the law of trades or its fit. Scores are those of
 the scoreboard beside the tapes, for `fit` with its defaults.
 """
@@ -20,6 +20,7 @@ from network import Learner
 from scipy.optimize import minimize
 from tapes import FAMILIES, QUOTED
 
+from nsmm_jax.fitting.book.errors import mean_of
 from nsmm_jax.models.book import midpoint, reader
 
 COLUMNS = ["spread", "covers", "width", "tenths", "sigma", "sigma_bias", "value"]
@@ -41,20 +42,21 @@ def with_hindsight(numbers, lessons):
 
 
 def doubt(held_out):
-    """The weights of `doubt_terms` with which a Laplace law best explains the errors on unseen tapes."""
-    terms, errors = [], []
+    """The weights of `doubt_terms` with which a Student law best explains the errors on unseen tapes."""
+    terms, errors, chances = [], [], []
     for lesson, numbers in held_out:
         spread, usable = lesson.estimates(numbers).spread, lesson.targets.per_spread > 0
         terms.append(reader.doubt_terms(spread, lesson.trades))
+        chances.append(mean_of(spread, 0.0).chance)
         errors.append(
             np.log(spread.mean() / np.mean(2 * np.abs(lesson.targets.offset * lesson.unit)[usable]))
         )
 
     def loss(logs):
-        sd = np.sqrt(terms @ np.exp(logs))
-        return np.mean(np.log(sd) + np.sqrt(2) * np.abs(errors) / sd)
+        variance = terms @ np.exp(logs) + np.square(chances)
+        return np.mean(np.log(variance) + 5 * np.log1p(np.square(errors) / variance / 4))
 
-    return np.exp(minimize(loss, np.full(len(terms[0]), -4.0), bounds=[(-12, 0)] * len(terms[0])).x)
+    return np.exp(minimize(loss, np.full(len(terms[0]), -4.0), bounds=[(-12, 3)] * len(terms[0])).x)
 
 
 def folds(lessons, by):

@@ -8,13 +8,13 @@ from tapes import FAMILIES, Example, examples
 
 import nsmm_jax as nj
 from nsmm_jax.models.book.midpoint import Inputs, inputs, offset
-from nsmm_jax.models.book.reader import Estimates, Reader
+from nsmm_jax.models.book.reader import Estimates, Reader, estimated_spread
 
 VARIANT, SHORT = 0.4, 0.4  # the weight of such a lesson, against 1
 FAMILY_WEIGHTS = {
     "order books": 5.0,
     "textbook": 3.5,
-    "nsmm": 1.0,
+    "other models": 1.5,
     "dealers": 1.5,
 }  # each of the others has its size to the power 0.3
 
@@ -33,7 +33,10 @@ class Lesson(NamedTuple):
 
     def estimates(self, numbers):
         law, none = offset(numbers, self.given), np.zeros(len(self.unit))
-        midpoint, spread = self.trades["price"] - law.mean * self.unit, 2 * law.distance * self.unit
+        midpoint, spread = (
+            self.trades["price"] - law.mean * self.unit,
+            estimated_spread(law, self.unit, self.trades["price"]),
+        )
         return Estimates(midpoint, law.variance * self.unit**2, spread, none, none)
 
 

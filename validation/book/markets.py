@@ -40,26 +40,18 @@ def textbook(seed, count=3500):
     return frame(seconds, price, bid, ask, 100.0 * rng.integers(1, 10, count))
 
 
-def nsmm(seed, count=3000):
-    """The paper's model: a value blurred by noise and drawn to round prices. It stands for both quotes."""
+def other_model(seed):
+    """The paper's model, or for one seed in three the bid-ask model. The value stands for both quotes."""
     rng = np.random.default_rng([3, seed])
     tick = rng.choice([1 / 8, 1 / 16, 1 / 16, 0.01])
-    design = {
-        "price": tick * log_uniform(rng, 250, 2000),
-        "sigma": rng.uniform(0.15, 0.5),
-        "rho": rng.uniform(0.05, 0.4),
-    }
-    weights = np.array([0.1, 0.08, 0.15, 0.3]) * min(rng.uniform(0, 1.5), 1)
-    classes = len(nj.simulate(days=1, tick=tick).attrs["truth"]) - 3
-    trades = nj.simulate(seed, -(-count // 1000), 1000, tick=tick, clustering=weights[:classes], **design)
-    value = trades.pop("value")
-    scale = TICK / tick
-    return trades.assign(
-        price=(trades["price"] * scale).round(8),
-        bid=value * scale,
-        ask=value * scale,
-        side=np.sign(trades["price"] - value),
-    )
+    design = {"tick": tick, "price": tick * log_uniform(rng, 250, 2500), "sigma": rng.uniform(0.15, 0.5)}
+    if seed % 3:
+        classes = len(nj.simulate(days=1, tick=tick).attrs["truth"]) - 3
+        weights = np.array([0.1, 0.08, 0.15, 0.3])[:classes] * min(rng.uniform(0, 2), 1)
+        design |= {"rho": rng.uniform(0.05, 0.4), "clustering": weights}
+    trades = nj.simulate(seed, 3, 1200, model="nsmm" if seed % 3 else "bidask", **design)
+    price, value = trades["price"] * TICK / tick, trades.pop("value") * TICK / tick
+    return trades.assign(price=price.round(8), bid=value, ask=value, side=np.sign(price - value))
 
 
 def order_book(seed, count=3000):

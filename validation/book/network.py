@@ -22,7 +22,7 @@ class Targets(NamedTuple):
 
 
 class Settings(NamedTuple):
-    steps: int = 3000
+    steps: int = 4000
     rate: float = 0.025
     decay: float = 4e-4  # on the squares of the numbers
     knee: float = 0.3  # the relative error of a group beyond which its loss is straight

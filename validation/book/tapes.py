@@ -94,7 +94,7 @@ def examples():
     simulated = {
         "textbook": (markets.textbook, 100),
         "order books": (markets.order_book, 140),
-        "nsmm": (markets.nsmm, 30),
+        "other models": (markets.other_model, 45),
     }
     for family, (simulate, count) in simulated.items():
         for seed in range(count):

@@ -24,7 +24,10 @@ class Estimate(NamedTuple):
 
 
 def mean_of(spreads: np.ndarray, unidentified: float) -> Estimate:
-    """Spreads are serially dependent, so the error of their mean is from the scatter of long batches."""
+    """Spreads are serially dependent, so the error of their mean is from the scatter of long batches.
+
+    Even if all are equal, one more trade could differ.
+    """
     total = spreads.sum()
     chance = batch_sd(spreads, np.arange(len(spreads)) + 1) / total if total else 0.0
-    return Estimate(float(spreads.mean()), float(chance), unidentified)
+    return Estimate(float(spreads.mean()), max(float(chance), 1 / len(spreads)), unidentified)

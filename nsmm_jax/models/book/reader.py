@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from nsmm_jax.measures.quoted import near_quotes
+from nsmm_jax.measures.quoted import FARTHEST, near_quotes
 from nsmm_jax.models.base import Params, Trades
 from nsmm_jax.models.book.clues import HABIT, Clues, clues
 from nsmm_jax.models.book.forward import NO_BELIEF
 from nsmm_jax.models.book.memory import Memory, recur
-from nsmm_jax.models.book.midpoint import inputs, learnt, offset
+from nsmm_jax.models.book.midpoint import Offset, inputs, learnt, offset
 from nsmm_jax.models.book.passes import filter_sides
 from nsmm_jax.models.book.volatility import without_strays
 
@@ -31,6 +31,11 @@ class Estimates(NamedTuple):
 
 def has_quotes(trades: Trades) -> np.ndarray:
     return np.isfinite(trades["bid"] + trades["ask"])
+
+
+def estimated_spread(law: Offset, unit: np.ndarray, price: np.ndarray) -> np.ndarray:
+    """Quotes would show a very remote print to be an error, so no trade's mean cost comes near such a one."""
+    return np.minimum(2 * law.distance * unit, 1.2 * np.maximum(FARTHEST * price, 2 * unit))
 
 
 class Reader:
@@ -69,7 +74,9 @@ class Reader:
         return Estimates(
             midpoint=np.where(near, midpoint, price - np.minimum(law.mean * found.unit, price / 2)),
             variance=np.where(near, 1 / 12, law.variance * found.unit**2),  # quotes are rounded to the tick
-            spread=np.where(near, cost, np.where(quoted, usual_cost, 2 * law.distance * found.unit)),
+            spread=np.where(
+                near, cost, np.where(quoted, usual_cost, estimated_spread(law, found.unit, price))
+            ),
             buy=np.select(
                 [trades["side"] != 0, np.abs(above) > 1e-4],
                 [trades["side"] > 0, above > 0],
@@ -110,10 +117,12 @@ def wide(spread: np.ndarray) -> float:
 def doubt_terms(spread: np.ndarray, trades: Trades) -> np.ndarray:
     """What the squared error of a tape's mean `spread` grows with.
 
-    A spread of one tick is plain to see. A wider one is not, least of all without sides or on a short tape.
+    A spread of one tick is plain to see. A wider one is not: least of all without sides, where trades come
+    in bursts, or on a short tape.
     """
-    beyond, unstated = wide(spread), np.mean(trades["side"] == 0) ** 2
-    return np.array([1, beyond**2, unstated * beyond**2, 1 / (1 + np.count_nonzero(trades["change"]))])
+    unstated, bursts = np.mean(trades["side"] == 0) ** 2, np.mean(trades["log_gap"] < -4)
+    moves = 1 + int(np.count_nonzero(trades["change"]))
+    return np.array([1, unstated * wide(spread) ** 2, bursts * wide(spread) ** 2, moves**-0.5])
 
 
 def unidentified(spread: np.ndarray, trades: Trades, bounce_sd: float) -> float:
