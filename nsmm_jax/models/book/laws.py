@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.nn import sigmoid
 
 from nsmm_jax.models.base import Params, Trades
@@ -69,7 +69,8 @@ def transitions(params: Params, trades: Trades) -> Array:
     A day's first price is taken as given.
     """
     old, new, change = SIDES[:, None, None], SIDES[None, :, None], trades["change"]
-    law = order(params, trades, old, new)
+    # Without the barrier, XLA works the order's law out again for the score of each parameter.
+    law = lax.optimization_barrier(order(params, trades, old, new))
     miss = jnp.abs(change - law.shift)
     beyond = [step_beyond((miss + edge) / law.scale, params["fat_tail"]) for edge in (-0.5, 0.5)]
     moved = (beyond[0] - beyond[1]) * jnp.where(trades["between"], law.between, 1 - law.between)

@@ -3,7 +3,6 @@
 import functools
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -11,6 +10,7 @@ from jax import Array
 from nsmm_jax.models.base import Params, Trades
 from nsmm_jax.models.book.forward import NO_BELIEF, READS, scored
 from nsmm_jax.models.book.parameters import OF_PRICES, OF_SIDES
+from nsmm_jax.runtime.native import tuned_jit
 from nsmm_jax.runtime.precision import float64
 
 BLOCK = 1024
@@ -42,7 +42,7 @@ def filter_sides(params: Params, trades: Trades, belief: np.ndarray = NO_BELIEF)
     return Pass(joint / chance[:, None, None], np.log(chance), scores)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(tuned_jit, static_argnums=0)
 def _block(names: tuple[str, ...], table: Array, belief: Array) -> tuple[Array, Array, Array]:
     """One array goes in, since a call's cost grows with the number of its arguments."""
     rows = dict(zip((*names, *READS, "counted"), table, strict=True))

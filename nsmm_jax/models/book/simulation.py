@@ -71,14 +71,14 @@ def _quotes(rng: np.random.Generator, params: Params, trades: Trades) -> Trades:
     law = Reader(params).read(trades | past)
     of_prices = {name: params[name] for name in parameters(False)}
     unsigned = Reader(of_prices).read((blind := trades | {"side": 0 * side}) | history(blind, Memory()))
+    anew = ~trades["same_quotes"] | (past["change"] != 0)
     mean = np.maximum(law.spread / 2, 0.5)
-    mean *= (law.spread.sum() + unsigned.spread.sum()) / 4 / max(mean @ np.abs(side), 0.5)
-    mean = np.maximum(mean, 0.5)
     scatter = np.clip(law.variance / mean**2, 1e-3, 0.5)
     # No quote is nearer than half a tick, so only the distance beyond that varies.
-    beyond = np.minimum((mean - 0.5) * rng.gamma(1 / scatter, scatter), price / 4)
-    distance = 0.5 + np.floor(2 * beyond + rng.uniform(size=len(price))) / 2
-    distance = latest(distance, ~trades["same_quotes"] | (past["change"] != 0))
+    wanted = (law.spread.sum() + unsigned.spread.sum()) / 4 - np.abs(side).sum() / 2
+    level = max(wanted, 0) / max(latest(mean - 0.5, anew) @ np.abs(side), 1e-9)
+    beyond = np.minimum(level * (mean - 0.5) * rng.gamma(1 / scatter, scatter), price / 4)
+    distance = latest(0.5 + np.floor(2 * beyond + rng.uniform(size=len(price))) / 2, anew)
     half, value = latest(distance, ~trades["same_quotes"]), price - side * distance
     half = np.where(side == 0, np.ceil(value + half - 0.25) - value, np.minimum(half, distance))
     return {"value": value, "bid": value - half, "ask": value + half}
