@@ -24,6 +24,7 @@ from nsmm_jax.runtime.threads import run_in_threads
 
 FIELDS = len(Reading._fields)
 FEWEST_STRETCHES, STRETCH = 96, 48  # on a short tape, and the fewest trades in each on a long one
+LONG_STRETCH = 384  # trades, unless the filter's memory is longer still
 LEAD_IN = 64  # the fewest trades before a piece
 EDGE = 0.01  # a window is widened if the value is likelier than this to be at its edge
 NEARBY, MOST_SLACK = 16, 8.0  # trades around such a one whose windows double, and the limit to that
@@ -65,10 +66,8 @@ class ValueFilter(Filter):
             anchors_needed(model, trades["price"]),
             scales(model, trades, params).memory,
         )
-        length = max(
-            min(self.size // FEWEST_STRETCHES, max(STRETCH, 3 * self.memory, min(self.size // 1024, 96))), 1
-        )
-        length = max(length, min(self.size, PAGE) // (STRETCHES - 1) + 1)
+        usual = max(STRETCH, min(3 * self.memory, LONG_STRETCH), self.memory, min(self.size // 1024, 2 * STRETCH))
+        length = max(min(self.size // FEWEST_STRETCHES, usual), min(self.size, PAGE) // (STRETCHES - 1) + 1)
         self.slack = np.ones(self.size)  # by which each trade's window has been widened
         self.ends = np.append(np.arange(length, self.size, length), self.size)
 
@@ -88,7 +87,7 @@ class ValueFilter(Filter):
         part, edges = copy.copy(self), np.array(spans)
         part.ends, part._runs = (
             np.diff(edges)[:, 0].cumsum(),
-            Runs(self.trades, edges, self.memory, edges[:, 1]),
+            Runs(self.trades, edges, min(self.memory, LONG_STRETCH // 3), edges[:, 1]),
         )
         return part
 

@@ -14,7 +14,7 @@ from nsmm_jax.posterior.stretches import calibrated, choose, leverage, sampling_
 FIELDS = len(Reading._fields)
 VALUE, READINGS, SCORES = 0, slice(FIELDS), slice(FIELDS, None)  # columns of a table of sums
 OUTLYING = 3.0  # times a score's median size
-LARGEST_SHARE = 0.5  # of a tape: a sample that would cost more is not worth its error
+LARGEST_SHARE = 0.38  # of a tape: a larger sample, with its lead-ins, is not worth its error
 
 
 class Likelihood:
@@ -64,7 +64,7 @@ class Likelihood:
         """About this many of a whole tape's trades, chosen and weighed by what is `known` [stretch, any]."""
         ends, sizes = self.filter.ends, self.sizes
         count = max(int(trades // sizes[0]), 2 * len(self.space) + 6)
-        if count * (sizes[0] + self.filter.memory) > LARGEST_SHARE * ends[-1]:
+        if count * sizes[0] > LARGEST_SHARE * ends[-1] or sizes[0] < self.filter.memory:
             return self
         known = np.zeros((len(sizes), 0)) if known is None else known
         chosen, weights = choose(sizes / ends[-1] + leverage(known), count)

@@ -16,7 +16,7 @@ from nsmm_jax.posterior.normal import Normal
 FIRST_SAMPLE, FIRST_SHARE = 1536, 0.015  # trades, and a share of the tape besides
 SAMPLE, SHARE = 3072, 0.025  # likewise for later samples, at the usual tolerance, for up to FEW parameters
 USUAL_TOLERANCE, FEW = 0.1, 6
-MOST_ROUNDS, SAMPLED_STEPS = 10, 10
+MOST_ROUNDS, SAMPLED_STEPS = 4, 10
 NEAR = 2.5  # sd from the anchor, within which the surrogate finds the mode well enough
 NEXT_GAIN = 0.25  # the share of a halving's gain that all later ones are taken to make
 # A lattice serves for the curvature if its error is below either: in coordinates, or in sd.

@@ -118,7 +118,7 @@ def _integrate(refined: Refined, tolerance: float) -> Integral:
     arms /= np.maximum(np.abs(arms * ~space.ranges.free).max(axis=1) / LONGEST_ARM, 1)[:, None]
     first, totals = nodes.totals[0], nodes.add(anchor + arms, normal)
     (near, near_slope), (far, far_slope) = space.straightened(anchor), space.straightened(anchor + arms)
-    # Along a parabola, the rise is the mean of the slopes at the two ends. A cubic term c z³ misses by c z³ / 2.
+    # A parabola rises by the mean of the slopes at its ends. A cubic term c z³ misses that by c z³ / 2.
     rise = np.sum((first[SCORES] / near_slope + totals[:, SCORES] / far_slope) * (far - near), axis=1) / 2
     cubic = 2 * np.abs(rise - totals[:, VALUE] + first[VALUE]) / ARM**3
     if (skewed := (cubic > tolerance / 6) | (short & (np.abs(arms).max(axis=1) > WIDE))).any():
