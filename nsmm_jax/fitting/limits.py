@@ -18,8 +18,12 @@ def check_limits(space: Space, posterior: Posterior) -> tuple[str, ...]:
     ):
         parameter = space.parameters[name]
         for limit in (low, high):
-            if np.isfinite(limit) and round(limit, 6) not in NATURAL and abs(mean - limit) < NEAR * sd:
-                if limit == parameter.high and parameter.too_high and sd < 0.15 * limit:
+            if (
+                np.isfinite(limit)
+                and round(limit, 6) not in NATURAL
+                and abs(mean - limit) < NEAR * sd < (high - low) / 5
+            ):
+                if limit == parameter.high and parameter.too_high:
                     raise InputError(parameter.too_high)
                 notes.append(
                     f"{name} is pressed against its limit of {limit:g}: read it as a bound, not an estimate."

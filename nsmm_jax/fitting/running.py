@@ -15,7 +15,8 @@ from nsmm_jax.posterior.errors import parameter_influence
 from nsmm_jax.posterior.posterior import Posterior
 from nsmm_jax.posterior.space import Space
 
-FEWEST_TRADES, HALVINGS = 20, 6
+FEWEST_TRADES = 20
+FEWEST_BRIDGED = 300  # trades; with fewer, the posterior is too skewed for scores to say how it moved
 TOLERANCE = 0.25  # in posterior standard deviations
 BETWEEN = 14  # rows from one fit to the next
 
@@ -23,12 +24,15 @@ BETWEEN = 14  # rows from one fit to the next
 def running_estimates(space: Space, trades: Trades, posterior: Posterior) -> pd.DataFrame:
     """Each parameter's mean and sd, indexed by the number of trades seen."""
     later, rows = posterior, {int(posterior.ends[-1]): (posterior.mean, posterior.sd)}
-    for _ in range(HALVINGS if len(space) else 0):
-        if (seen := max(later.ends[-1] // 2, FEWEST_TRADES)) >= later.ends[-1]:
-            break
+    fewest = max(posterior.ends[-1] // 64, FEWEST_TRADES)
+    while len(space) and later.ends[-1] > fewest:
+        bridged = later.ends[-1] >= 2 * FEWEST_BRIDGED
+        seen = max(int(later.ends[-1] * (1 / 2 if bridged else 2 / 3)), fewest)
         first = {name: column[:seen] for name, column in trades.items()}
         earlier = find_posterior(space, first, TOLERANCE, later.normal.mean)
-        rows |= dict(_between(space, earlier, later)) | {int(seen): (earlier.mean, earlier.sd)}
+        rows |= dict(_between(space, earlier, later) if bridged else ()) | {
+            int(seen): (earlier.mean, earlier.sd)
+        }
         later = earlier
     columns = [f"{name}{suffix}" for name in space.names for suffix in ("", "_sd")]
     table = [np.column_stack(row).ravel() for row in rows.values()]

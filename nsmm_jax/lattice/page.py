@@ -180,6 +180,7 @@ def filter_page(
     scoring = backwards & request.score
     sums = _in_batches(rows * scoring, score_weights, jnp.zeros((size, len(free) + 1)))
     sums = _in_batches(tap_rows * scoring, score_taps, sums)
+    sums = jnp.where(jnp.abs(sums) < 1e100, sums, 0.0)  # a trade that is lost has no score
     windows = jnp.stack([layout.origin, schedule.rows])
     last = State(mass, jnp.append(*row((windows.T, pilots), count - 1)))
     log_likelihood = jnp.where(totals > LEAST_TOTAL, log(totals) + log_factor[:, 0], np.log(LEAST_TOTAL))

@@ -13,7 +13,8 @@ from nsmm_jax.models.model import Model
 
 SAMPLE = 1024  # trades
 FINEST_START = 1 / 8  # ticks
-FEWEST_CELLS, COARSE_CELLS, MOST_CELLS = 6, 12, 200  # in a window's margin
+FEWEST_CELLS, COARSE_CELLS = 6, 12  # in a window's margin
+MOST_CELLS = 40  # in the geometric mean of that and the longest step, since the work goes as its square
 LEAST_MEMORY, MOST_MEMORY = 16, 8192
 
 
@@ -40,7 +41,9 @@ def scales(model: Model, trades: Trades, params: Params) -> Scales:
     widest = max(model.widest_cell, 2 ** np.floor(np.log2(margin / COARSE_CELLS)))
     # The first term is the Kalman filter's memory, and the second the time to wander across a tick.
     memory = np.clip(4 * np.sqrt(noise / step) + 0.6 / step, LEAST_MEMORY, MOST_MEMORY)
-    finest = 2 ** np.floor(np.log2(margin / MOST_CELLS))
+    finest = 2 ** np.floor(
+        np.log2(np.sqrt(margin * np.clip(DEPTH * np.sqrt(step), margin / 16, 2 * margin)) / MOST_CELLS)
+    )
     return Scales(float(min(2 ** np.round(np.log2(cell)), widest)), float(finest), int(memory))
 
 

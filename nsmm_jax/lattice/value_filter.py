@@ -26,8 +26,8 @@ FIELDS = len(Reading._fields)
 FEWEST_STRETCHES, STRETCH = 96, 48  # on a short tape, and the fewest trades in each on a long one
 LONG_STRETCH = 384  # trades, unless the filter's memory is longer still
 LEAD_IN = 64  # the fewest trades before a piece
-EDGE = 0.01  # a window is widened if the value is likelier than this to be at its edge
-NEARBY, MOST_SLACK = 16, 8.0  # trades around such a one whose windows double, and the limit to that
+EDGE, HEAVY_TAILED_EDGE = 0.01, 0.06  # a window is widened if the value is likelier to be at its edge
+NEARBY, MOST_SLACK = 8, 8.0  # trades around such a one whose windows double, and the limit to that
 LIVE_SLACK = 5.0  # a live window cannot open ahead of a jump, so it holds the tails that one would need
 TILT = 1e-3  # over the typical cost: small enough for differences to give derivatives
 
@@ -66,7 +66,9 @@ class ValueFilter(Filter):
             anchors_needed(model, trades["price"]),
             scales(model, trades, params).memory,
         )
-        usual = max(STRETCH, min(3 * self.memory, LONG_STRETCH), self.memory, min(self.size // 1024, 2 * STRETCH))
+        usual = max(
+            STRETCH, min(3 * self.memory, LONG_STRETCH), self.memory, min(self.size // 1024, 2 * STRETCH)
+        )
         length = max(min(self.size // FEWEST_STRETCHES, usual), min(self.size, PAGE) // (STRETCHES - 1) + 1)
         self.slack = np.ones(self.size)  # by which each trade's window has been widened
         self.ends = np.append(np.arange(length, self.size, length), self.size)
@@ -92,6 +94,10 @@ class ValueFilter(Filter):
         return part
 
     def cells(self, params: Params) -> tuple[float, float]:
+        self.slack[:], self.window_loss = (
+            1.0,
+            0.0,
+        )  # what earlier, rougher parameters needed no longer matters
         return scales(self.model, self.trades, params)[:2]
 
     def log_likelihood(self, params: Params, cell: float) -> np.ndarray:
@@ -218,12 +224,12 @@ class ValueFilter(Filter):
                 np.concatenate([np.asarray(page.edge)[: page.size] for _, page in pages]),
                 columns[-1],
             )
-            pressed = (edge > EDGE) & (slack[:size] < MOST_SLACK)
+            pressed = (edge > (HEAVY_TAILED_EDGE if self.model.heavy_tailed else EDGE)) & (
+                slack[:size] < MOST_SLACK
+            )
             if not pressed.any():
                 self.window_loss = max(self.window_loss, float(edge.sum()))
-                # Parameters that are far off press everywhere, which is not worth remembering.
-                if slack[:size].mean() < 1.5:
-                    widened.append((runs.rows[slice(*span)], slack[:size]))
+                widened.append((runs.rows[slice(*span)], slack[:size]))
                 return pages
             near = np.convolve(pressed, np.ones(2 * NEARBY + 1))[NEARBY : NEARBY + size] > 0
             columns = columns.copy()

@@ -15,7 +15,7 @@ from nsmm_jax.runtime.native import as_one_kernel, row, with_row
 
 DEPTH = 4.0  # margins, in standard deviations
 # Where prices keep lying far from the pilot, as when they flit between two levels, windows grow.
-FADE, USUAL_SURPRISE, MOST_SURPRISE = 0.08, 5.0, 50.0
+FADE, USUAL_SURPRISE, MOST_SURPRISE = 0.08, 3.0, 50.0
 FLAT = 1e30  # the variance before a day's first trade
 
 
@@ -59,7 +59,7 @@ def place_windows(
     inputs = jnp.stack([price, noise, 2.5 / jnp.sqrt(noise), jnp.where(opens, FLAT, step)], axis=1)
     after, behind = _pilots(None, inputs, pilot, count)
     before, variance, _ = jnp.concatenate([pilot[None], after[:-1]]).T
-    growth = jnp.maximum(jnp.maximum(after[:, 2], behind[:, 2] * hindsight) / USUAL_SURPRISE, 1.0)
+    unusual = jnp.maximum(jnp.maximum(after[:, 2], behind[:, 2] * hindsight) - USUAL_SURPRISE, 0.0)
     mean, predicted = after[:, 0], variance + inputs[:, 3]
     later, other = jnp.where(hindsight, behind[:, 0], mean), jnp.where(hindsight, behind[:, 0], price)
     pull = jnp.maximum(
@@ -69,8 +69,8 @@ def place_windows(
         low=jnp.minimum(mean, other),
         high=jnp.maximum(mean, other),
         # The prediction bounds the tails or, after a long gap, the trade's own noise does.
-        margin=growth * (DEPTH * jnp.sqrt(jnp.minimum(predicted, 9 * noise)) + 0.75),
-        reach=jnp.where(largest > 0, growth * DEPTH * jnp.sqrt(largest) + pull, 0.0),
+        margin=DEPTH * jnp.sqrt(jnp.minimum(predicted, 9 * noise)) + 0.75 + unusual * jnp.sqrt(noise),
+        reach=jnp.where(largest > 0, (DEPTH + unusual) * jnp.sqrt(largest) + pull, 0.0),
         level=(jnp.where(opens, later, before) + later) / 2,
     )
     return windows, after

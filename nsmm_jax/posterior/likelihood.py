@@ -6,6 +6,7 @@ A sample estimates how the whole tape's sums change from an anchor, a point at w
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import expit
 
 from nsmm_jax.lattice.filter import Filter, Reading
 from nsmm_jax.posterior.space import Space
@@ -13,6 +14,7 @@ from nsmm_jax.posterior.stretches import calibrated, choose, leverage, sampling_
 
 FIELDS = len(Reading._fields)
 VALUE, READINGS, SCORES = 0, slice(FIELDS), slice(FIELDS, None)  # columns of a table of sums
+STRAIGHT = 2.0  # the relative change in a parameter over which a missing score is taken to hold
 OUTLYING = 3.0  # times a score's median size
 LARGEST_SHARE = 0.38  # of a tape: a larger sample, with its lead-ins, is not worth its error
 
@@ -98,6 +100,13 @@ class Anchored(NamedTuple):
         return self.sample.values(points, self.cell) + self._missing[VALUE] + self._tilt(points)[0]
 
     def _tilt(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """What the missing score adds away from the anchor, and its gradient."""
-        (at, slope), (anchor, first) = (self.sample.space.straightened(each) for each in (points, self.point))
-        return (at - anchor) @ (self._missing[SCORES] / first), slope * self._missing[SCORES] / first
+        """What the missing score adds away from the anchor, and its gradient.
+
+        It is straight in a parameter that has two limits, and in any other's coordinate. Far off it fades.
+        """
+        bounded = self.sample.space.bounded
+        place, anchor = (np.where(bounded, expit(each), each) for each in (points, self.point))
+        slope, first = (np.where(bounded, each * (1 - each), 1.0) for each in (place, anchor))
+        reach = np.where(bounded, STRAIGHT, 1e9)
+        away, missing = (place - anchor) / first / reach, self._missing[SCORES]
+        return reach * np.arcsinh(away) @ missing, slope / first / np.hypot(1, away) * missing

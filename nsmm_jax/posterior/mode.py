@@ -12,6 +12,7 @@ Objective = Callable[[np.ndarray], tuple[float, np.ndarray, np.ndarray]]
 
 MOST_STEPS, REMEMBERED = 40, 5
 FIRST_RADIUS, WIDEST_RADIUS = 1.0, 3.0  # in coordinates
+SHORT_STEP = 0.3  # in coordinates; over a longer one, the curvature is no guide to how far the mode is
 ROUGHNESS = 3.0  # in log-likelihood
 LEAST_CURVATURE = 0.05  # in the coordinate of a parameter that has a limit
 
@@ -39,10 +40,7 @@ def find_mode(
         curvature = _updated(guess, secants[-REMEMBERED:])
         normal = Normal(point, np.linalg.inv(curvature))
         step = _within_radius(curvature, gradient, radius, limited)
-        if (
-            np.all(np.abs(step) < within * normal.sd)
-            and np.abs(step[limited]).max(initial=0) < FIRST_RADIUS / 2
-        ):
+        if np.all(np.abs(step) < within * normal.sd) and np.abs(step[limited]).max(initial=0) < SHORT_STEP:
             return normal._replace(mean=point + step)
         tried = evaluate(point + step)
         gain, length = tried[0] - height, np.abs(step[limited]).max(initial=0)

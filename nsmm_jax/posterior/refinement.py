@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nsmm_jax.lattice.extrapolation import guarded_limit
-from nsmm_jax.posterior.likelihood import SCORES, VALUE, Anchored, Likelihood
-from nsmm_jax.posterior.mode import find_mode
+from nsmm_jax.lattice.filter import named
+from nsmm_jax.posterior.likelihood import READINGS, SCORES, VALUE, Anchored, Likelihood
+from nsmm_jax.posterior.mode import SHORT_STEP, find_mode
 from nsmm_jax.posterior.normal import Normal
 
 FIRST_SAMPLE, FIRST_SHARE = 1536, 0.015  # trades, and a share of the tape besides
@@ -19,9 +20,9 @@ USUAL_TOLERANCE, FEW = 0.1, 6
 MOST_ROUNDS, SAMPLED_STEPS = 4, 10
 NEAR = 2.5  # sd from the anchor, within which the surrogate finds the mode well enough
 NEXT_GAIN = 0.25  # the share of a halving's gain that all later ones are taken to make
-# A lattice serves for the curvature if its error is below either: in coordinates, or in sd.
-BENDS_LITTLE, MOVES_LITTLE = 0.6, 0.15
-SHORT = 1000  # trades; a shorter tape's posterior is wide, so its lattice must bend a quarter as much
+# A lattice serves for the curvature if its error in sd, times the same in coordinates, is below this.
+LINEAR = 0.4
+SHORT = 1000  # trades; a shorter tape's posterior is wide, but its passes are cheap, so it is held to less
 
 
 class Correction(NamedTuple):
@@ -53,12 +54,11 @@ def refine(whole: Likelihood, start: np.ndarray, tolerance: float) -> Refined:
         sample, table = whole.sample(trades, table[:, SCORES]), table + correction.table
         likelihood = Anchored(sample, cell, point, table.sum(axis=0))
         bias = normal.shift(correction.table.sum(axis=0)[SCORES]) * strictness
-        bends = bias * normal.sd * (4 if size < SHORT else 1) > BENDS_LITTLE
-        halve = np.any(bends & (bias > MOVES_LITTLE)) and cell > 2 * finest
-        far = (
-            normal.shift(likelihood.known[SCORES] + space.log_prior.derivatives(point)[0]).max(initial=0)
-            > NEAR
+        halve = (
+            np.any(np.square(bias) * normal.sd > LINEAR * (0.2 if size < SHORT else 1)) and cell > 4 * finest
         )
+        distance = normal.shift(likelihood.known[SCORES] + space.log_prior.derivatives(point)[0])
+        far = np.any((distance > NEAR) | ((distance > 1) & (distance * normal.sd > SHORT_STEP)))
         if not (far or halve) or turn == MOST_ROUNDS:
             break
         normal, trades = _search(likelihood, 0.7) if far else normal, trades * (1 + far)
@@ -110,7 +110,7 @@ def _correction(
     step = whole.table(point, cell / 2) - coarse
     table, change, cell = _limit(whole, point, cell) - coarse, step.sum(axis=0), cell / 2
     gain, scatter, trades = change / 3, 0.0, SAMPLE + 2 * SHARE * whole.sizes.sum()
-    while (error := NEXT_GAIN * normal.shift(gain[SCORES]).max(initial=0)) > tolerance and cell > finest:
+    while (error := NEXT_GAIN * _in_sd(gain, coarse, normal)) > tolerance and cell > finest:
         wanted, missed = trades, np.inf
         while missed > 1.2 * tolerance:
             sample = whole.sample(wanted, step[:, SCORES])
@@ -127,6 +127,14 @@ def _correction(
             trades / 3,
         )
     return Correction(table, point, cell, float(np.hypot(error, scatter)))
+
+
+def _in_sd(change: np.ndarray, table: np.ndarray, normal: Normal) -> float:
+    """The most that a `change` in the sums of `table` moves a parameter or the spread."""
+    spread = abs(named(change[READINGS]).spread) / np.sqrt(
+        named(table[:, READINGS]).spread_variance.sum() + 1e-300
+    )
+    return normal.shift(change[SCORES]).max(initial=spread)
 
 
 def _stale(correction: Correction, normal: Normal, size: int, tolerance: float) -> bool:

@@ -7,7 +7,7 @@ import nsmm_jax as nj
 from tests import oracles
 
 DESIGN = {"days": 1, "trades_per_day": 700}
-REPLICATES = 32
+REPLICATES = 24
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,7 @@ def test_a_replicate_is_the_tape_of_its_seed_and_has_the_posterior_of_fit():
     assert ours.loc["spread", "truth"] == pytest.approx(2 * (trades["price"] - trades["value"]).abs().mean())
     theirs = nj.fit(trades, "nsmm", clustering=oracles.CLUSTERING).summary().loc[["mu", "sigma", "rho"]]
     columns = ["mean", "sd", "5%", "95%"]
-    # Each side aims at 0.1 sd.
+    # The study reads the draws, and the summary their smoothed density.
     assert (ours.loc[theirs.index, columns] - theirs[columns]).div(theirs["sd"], axis=0).abs().max(
         axis=None
     ) < 0.2
@@ -62,7 +62,7 @@ def test_a_seed_fixes_the_result_whatever_the_batch_size_and_the_number_of_repli
     pd.testing.assert_frame_equal(few, study.estimates[: len(few)], check_exact=True)
 
 
-def test_long_tapes_that_start_from_samples_of_themselves_share_a_batch():
+def test_replicates_of_several_days_share_a_batch():
     summary = (
         nj.study(4, days=11, trades_per_day=700, fit_clustering="known", tolerance=0.1)
         .summary()

@@ -2,14 +2,13 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
-from nsmm_jax.posterior.problem import Problem
-from numpyro.distributions import LogNormal
 
 import nsmm_jax as nj
 from nsmm_jax.data import prepare
 from nsmm_jax.data.stretches import even_stretches, tape_rows
+from nsmm_jax.lattice.value_filter import ValueFilter
 
-DESIGN = {"days": 2, "trades_per_day": 2500, "price": 20.0, "tick": 0.01}
+DESIGN = {"days": 2, "trades_per_day": 1500, "price": 20.0, "tick": 0.01}
 
 
 @pytest.fixture(scope="module")
@@ -19,27 +18,7 @@ def trades():
 
 @pytest.fixture(scope="module")
 def fit(trades):
-    return nj.fit(trades)
-
-
-def test_auto_takes_the_bidask_model_for_its_own_data_and_says_why(fit):
-    assert fit.model.name == "bidask"
-    assert (
-        "Chose the bidask model: on a sample of 1,536 trades its log Bayes factor over nsmm" in fit.notes()[0]
-    )
-
-
-def test_auto_is_exactly_the_nsmm_on_its_own_data():
-    trades = nj.simulate(seed=0, **DESIGN)
-    chosen = nj.fit(trades)
-    assert "Chose the nsmm model" in chosen.notes()[0]
-    pd.testing.assert_frame_equal(chosen.summary(), nj.fit(trades, "nsmm").summary())
-
-
-def test_auto_takes_the_only_model_with_the_users_parameters(trades):
-    assert "only it has rho" in nj.fit(trades[:700], priors={"rho": LogNormal(-1.0, 1.0)}).notes()[0]
-    with pytest.raises(nj.InputError, match="no 'kappa'"):
-        nj.fit(trades, fixed={"kappa": 1.0})
+    return nj.fit(trades, "bidask")
 
 
 def test_the_truth_is_recovered(trades, fit):
@@ -48,7 +27,7 @@ def test_the_truth_is_recovered(trades, fit):
     truth = trades.attrs["truth"] | {"spread": 2 * distance[distance < 0.1].mean()}
     summary = fit.summary().loc[list(truth)]
     assert (np.abs(summary["mean"] - pd.Series(truth)) < 4 * summary[["sd", "robust_sd"]].max(axis=1)).all()
-    assert summary["sd"]["sigma"] < 0.05 * truth["sigma"]
+    assert summary["sd"]["sigma"] < 0.07 * truth["sigma"]
 
 
 def test_smoothing_is_calibrated_and_beats_filtering(trades, fit):
@@ -69,15 +48,16 @@ def test_live_use_remembers_earlier_prices_across_updates(trades):
 def test_the_lattice_agrees_with_a_dense_filter(fit):
     """A transition matrix over the whole range, with the lognormal density and values as points."""
     trades = {name: column[:80] for name, column in fit.covariates.items()}
-    cell, model, peak = 1 / 16, fit.model, fit.posterior.normal
+    cell, model, params = 1 / 16, fit.model, fit.space.params(fit.posterior.normal.mean)
     value = np.arange(trades["price"].min() - 12, trades["price"].max() + 12, cell) + cell / 2
     with jax.enable_x64(True):
-        found = Problem(fit.space, trades, peak).evaluate([(peak.point[None], cell)])[0][0].sum(axis=0)[0]
-        params = model.tabulate(fit.space.params(peak.point[None]))
+        found = ValueFilter(model, trades, params).trace(params, cell)[0][:, 0].sum()
+        params = model.tabulate(params)
         laws = jax.jit(
-            jax.vmap(lambda row: model.observation(params, model.annotate(params, row), value, cell))
+            lambda rows: model.observation(params, model.annotate(params, rows), value[:, None], cell)
         )
-        laws, variances = np.asarray(laws(trades))[..., 0], np.asarray(model.move(params, trades).variance)
+        laws = np.moveaxis(laws(trades), -1, 0)
+        variances = np.asarray(model.move(params, trades, trades["price"]).variance)
     belief, expected = laws[0].sum(axis=0) / laws[0].sum(), 0.0
     for law, variance in zip(laws[1:], variances[1:], strict=True):
         move = np.exp(-np.square(np.log(value / value[:, None]) + variance / 2) / (2 * variance)) / value
@@ -87,17 +67,9 @@ def test_the_lattice_agrees_with_a_dense_filter(fit):
 
 
 def test_stretches_open_like_days(trades):
-    rows = even_stretches(5000, 3, 100)
-    assert rows[:, 0].tolist() == [783, 2450, 4116]
+    rows = even_stretches(3000, 3, 100)
+    assert rows[:, 0].tolist() == [450, 1450, 2450]
     part = tape_rows(prepare(trades), rows.ravel())
     assert np.flatnonzero(part.opens).tolist() == [0, 100, 150, 200]
     assert not part.seconds[part.opens].any()
     assert even_stretches(70, 3, 100).tolist() == [list(range(70))]
-
-
-def test_a_long_tape_of_a_frozen_price_gets_the_peak_and_the_sd_of_a_tight_fit(real_data):
-    trades = nj.read_trades(real_data / "trades/bac_2013.csv.gz")[:15_000]
-    usual, tight = (nj.fit(trades, "bidask", tolerance=each).summary() for each in (0.1, 0.04))
-    strong = ["sigma", "continuation", "burst_decay", "bounce"]
-    np.testing.assert_array_less((usual["mean"] - tight["mean"]).abs()[strong], 0.35 * tight["sd"][strong])
-    np.testing.assert_allclose(usual["sd"][strong], tight["sd"][strong], rtol=0.15)

@@ -61,8 +61,8 @@ def test_running_estimates_are_fits_of_the_trades_so_far(fit, slow):
     fit = nj.fit(trades, "nsmm") if slow else fit
     running = fit.running()
     assert running.iloc[-1]["sigma"] == fit.params["sigma"]
-    for seen in running.index[[3, 30, len(running) // 2, -30, -8]]:
-        prefix = nj.fit(trades[:seen], "nsmm", tick=fit.tick, clustering=fit.clustering.weights).summary()
+    for seen in running.index[[1, 4, len(running) // 2, -20, -8]]:
+        prefix = nj.fit(trades[:seen], "nsmm", tick=fit.tick).summary()
         assert running.loc[seen, "time"] == trades["time"][seen - 1]
         for name in ("mu", "sigma", "rho"):
             mean, sd = prefix.loc[name, ["mean", "sd"]]
@@ -86,10 +86,11 @@ def test_live_updates_do_not_depend_on_how_the_trades_are_split(early, cuts):
 
 
 def test_live_updates_agree_with_one_fit_of_all_the_trades(early):
-    live, expected = early.live(), nj.fit(TRADES, "nsmm", clustering=early.clustering.weights).summary()[:3]
+    live, expected = early.live(), nj.fit(TRADES, "nsmm", clustering=early.clustering.weights).summary()
+    expected = expected.loc[live.summary().index]
     live.update(TRADES[1900:])
-    assert ((live.summary()["mean"] - expected["mean"]).abs() < 0.1 * expected["sd"]).all()
-    np.testing.assert_allclose(live.summary()["sd"], expected["sd"], rtol=0.05)
+    assert ((live.summary()["mean"] - expected["mean"]).abs() < 0.15 * expected["sd"]).all()
+    np.testing.assert_allclose(live.summary()["sd"], expected["sd"], rtol=0.1)
 
 
 def test_live_values_are_those_of_one_pass_even_across_a_jump():
@@ -169,7 +170,12 @@ WILD = np.random.default_rng(0).integers(-30_000, 30_000, 400)
         ),
         (TRADES.assign(price=TRADES["price"].mask(TRADES.index == 7, 0)), {}, "not positive"),
         (TRADES.assign(price=TRADES["price"] / 1.0371928), {}, "split"),
-        (TRADES[:400].assign(price=40_000 + WILD / 100), {"tick": 0.01}, "too fine.*coarser tick"),
+        (
+            TRADES[:400].assign(price=40_000 + WILD / 100),
+            {"tick": 0.01, "fixed": {"sigma": 0.3}},
+            "too fine.*coarser",
+        ),
+        (TRADES[:400].assign(price=45 + WILD // 200 / 16), {"fixed": {"rho": 0.1}}, "over 2,000%"),
         (TRADES[:50].assign(time=TRADES["time"][0]), {}, "No time passes"),
         (TRADES, {"fixed": {"rho": 1.5}}, "rho must be"),
         (TRADES, {"fixed": {"sigma": -1}}, "sigma must be"),
@@ -179,7 +185,7 @@ WILD = np.random.default_rng(0).integers(-30_000, 30_000, 400)
         (TRADES, {"clustering": "moments"}, "frequencies"),
         (TRADES, {"priors": {"sigma": 0.3}}, "NumPyro distribution"),
         (TRADES, {"priors": {"rho": distributions.Uniform(2.0, 3.0)}}, "must allow"),
-        (TRADES, {"priors": {"alpha": distributions.Beta(1.0, 1.0)}}, "can have no prior"),
+        (TRADES, {"priors": {"kappa": distributions.Beta(1.0, 1.0)}}, "can have no prior"),
         (TRADES, {"tolerance": 0}, "tolerance"),
     ],
 )

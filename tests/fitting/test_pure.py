@@ -59,3 +59,12 @@ def test_a_stock_whose_noise_spans_hundreds_of_ticks_gets_a_window_that_holds_it
     truth = trades.attrs["truth"]
     expected = nj.fit(trades, "nsmm", tick=0.01, fixed=truth).log_likelihood
     assert float(nj.log_likelihood(truth, nj.arrays(trades, tick=0.01))) == pytest.approx(expected, abs=0.05)
+
+
+def test_the_gradient_without_noise_is_finite_and_one_sided():
+    seconds, prices, _ = oracles.draw(0, 120, 720.0, 0.32, 0.0, [30, 90])
+    tape, params = nj.arrays(oracles.frame(seconds, prices / 16)), PARAMS | {"rho": 0.0}
+    rise = nj.log_likelihood(params | {"rho": 1e-7}, tape) - nj.log_likelihood(params, tape)
+    assert float(jax.grad(nj.log_likelihood)(params, tape)["rho"]) == pytest.approx(
+        float(rise) / 1e-7, rel=1e-3
+    )

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from jax import lax
 
-from nsmm_jax.runtime.native import as_one_kernel, exp_of_negative, log
+from nsmm_jax.runtime import native
+from nsmm_jax.runtime.native import as_one_kernel, exp_of_negative, log, stored
 from nsmm_jax.runtime.threads import run_in_threads
 
 
@@ -42,3 +43,25 @@ def test_an_interrupt_stops_the_other_jobs_at_their_next_pause():
 
     with pytest.raises(KeyboardInterrupt):
         run_in_threads([interrupted(), endless()])
+
+
+def test_xla_still_makes_one_kernel_of_a_loop_and_keeps_barriers():
+    """The lattice filter is several times slower without either."""
+
+    @as_one_kernel
+    def smoothed(_, values, count):
+        return lax.fori_loop(0, count, lambda _, values: (values + values[::-1]) / 3, values)
+
+    program = jax.jit(lambda values, count: stored(smoothed(None, values, count) + 1) * values)
+    text = program.lower(np.ones(5000, np.float32), 3).compile(native.compiler_options()).as_text()
+    entry = text[text.index("ENTRY") :]
+    assert "xla_cpu_small_call" in entry
+    assert " while(" not in entry
+    assert "opt-barrier" in entry
+
+
+def test_a_compiler_option_that_jax_rejects_is_left_out(monkeypatch):
+    monkeypatch.setitem(native.TUNING, "xla_cpu_no_such_option", True)
+    monkeypatch.setattr(native, "compiler_options", native.compiler_options.__wrapped__)
+    assert "xla_cpu_no_such_option" not in native.compiler_options()
+    assert native.tuned_jit(lambda x: x + 1)(1) == 2

@@ -53,7 +53,7 @@ def test_xarray_opens_it_with_the_settings_and_the_fingerprint(fit, saved, trade
     settings = json.loads(file.attrs["settings"])
     assert file["summary"].sel(estimate="sigma", statistic="mean") == fit.params["sigma"]
     assert np.array_equal(file["trade_time"], trades["time"][:100])
-    assert (file.attrs["format_version"], settings["tolerance"], settings["fixed"]["mu"]) == (1, 0.3, 0.1)
+    assert (file.attrs["format_version"], settings["tolerance"], settings["fixed"]["mu"]) == (2, 0.3, 0.1)
     assert settings["priors"]["sigma"] == {"family": "LogNormal", "arguments": {"loc": -1.0, "scale": 0.5}}
     assert file.attrs["input_fingerprint"] == fingerprint(trades[:100]) != fingerprint(trades[1:101])
 
@@ -148,7 +148,7 @@ def test_a_newer_a_foreign_and_a_missing_file_are_told_apart(saved, tmp_path):
         nj.load(tmp_path / "fit.nc")
     (tmp_path / "fit.nc").write_bytes(saved.read_bytes())
     with h5py.File(tmp_path / "fit.nc", "r+") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] = 3
     with pytest.raises(nj.InputError, match=r"newer.*Upgrade"):
         nj.load(tmp_path / "fit.nc")
     xr.Dataset({"x": ("y", [1.0])}).to_netcdf(tmp_path / "other.nc", engine="h5netcdf")
