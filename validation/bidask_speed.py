@@ -4,13 +4,13 @@ import functools
 import time
 
 import pandas as pd
-from bidask_accuracy import TAPES, quoted_tape
-from common import data_folder, seconds
 
 import nsmm_jax as nj
 from nsmm_jax.data import prepare
 from nsmm_jax.measures.classical import classical_estimates
 from nsmm_jax.runtime.threads import cores
+from validation.bidask.accuracy import TAPES, quoted_tape
+from validation.common import data_folder, seconds
 
 
 def summary(trades: pd.DataFrame) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 The files are made here. Each reading runs in a fresh process, so that imports count and the peak
 memory is its own; each figure is the least of three runs.
-Usage: python validation/reading_speed.py [ROWS [LAYOUT ...]]
+Usage: python -m validation.reading.speed [ROWS [LAYOUT ...]]
 """
 
 import subprocess

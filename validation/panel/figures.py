@@ -4,9 +4,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from common import seconds
-
 import nsmm_jax as nj
+from validation.common import seconds
 
 fit = nj.fit(nj.simulate(days=50, trades_per_day=20_000), "nsmm")
 print(f"values(), which several figures share: {seconds(fit.values, 1):.1f} s")

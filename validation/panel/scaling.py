@@ -52,13 +52,13 @@ def run(way: str, files: str, out: str) -> None:
 
 
 def main(count: int, ways: list[str]) -> None:
-    from panel_tapes import write_tapes
+    from validation.panel.tapes import write_tapes
 
     with tempfile.TemporaryDirectory() as scratch:
         files, seconds, results = write_tapes(Path(scratch, "files"), count // 10, 10, 1), [], set()
         for way in ways:
             out = Path(scratch, way)
-            printed = subprocess.check_output([sys.executable, __file__, "--run", way, files, out])
+            printed = subprocess.check_output([sys.executable, "-m", __spec__.name, "--run", way, files, out])
             taken, megabytes, compilations, last = json.loads(printed)
             seconds.append(taken)
             results.add((out / "panel.csv").read_bytes())

@@ -1,9 +1,9 @@
 """The regular component against the NSMM's value, on simulated trades and on real ones."""
 
 import numpy as np
-from common import data_folder
 
 import nsmm_jax as nj
+from validation.common import data_folder
 
 
 def compare(name, trades):

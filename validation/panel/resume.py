@@ -7,7 +7,8 @@ from pathlib import Path
 
 import psutil
 from distributed import LocalCluster
-from panel_tapes import COMMAND, write_tapes
+
+from validation.panel.tapes import COMMAND, write_tapes
 
 JOBS = 40
 

@@ -4,10 +4,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from panel_tapes import write_tapes
-
 import nsmm_jax as nj
 from nsmm_jax.experiments.panel.differences import differences
+from validation.panel.tapes import write_tapes
 
 pairs = int(sys.argv[1]) if sys.argv[1:] else 200
 with tempfile.TemporaryDirectory() as scratch:

@@ -4,10 +4,10 @@ import jax
 import numpy as np
 import pandas as pd
 import pywt
-from decomposition_peer import fast_ica
 
 from nsmm_jax.decomposition import decompose, ica, simulate_quotes, wavelets
 from nsmm_jax.runtime.precision import float64
+from validation.decomposition.peer import fast_ica
 
 SEED = 2000
 TICKS, MIXTURES = 1024, 200

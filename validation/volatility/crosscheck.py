@@ -2,9 +2,8 @@
 
 import sys
 
-from volatility_series import arch_returns
-
 from nsmm_jax import volatility
+from validation.volatility.series import arch_returns
 
 if __name__ == "__main__":
     returns = arch_returns()["NASDAQ"][-100:]

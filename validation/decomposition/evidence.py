@@ -1,8 +1,7 @@
 """Wu and Moody's Table 1, and the sums of their Figure 3, for the two files of real quotes."""
 
-from common import data_folder
-
 import nsmm_jax as nj
+from validation.common import data_folder
 
 if __name__ == "__main__":
     for name in ("eurusd_2014", "audusd_1997"):

@@ -1,11 +1,11 @@
 """The default fit against the quotes, which it never sees, beside EDGE and Roll."""
 
 import pandas as pd
-from common import data_folder
 
 import nsmm_jax as nj
 from nsmm_jax.data import prepare
 from nsmm_jax.measures.classical import classical_estimates, quote_measures
+from validation.common import data_folder
 
 TAPES = ("ibm_1990", "amzn_2012", "ibm_2013", "bac_2013", "etr_2019")
 

@@ -9,10 +9,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from common import seconds
-from volatility_series import APPLE_REPORT, SP500_NOTES, arch_returns, sample_returns
 
 from nsmm_jax import volatility
+from validation.common import seconds
+from validation.volatility.series import APPLE_REPORT, SP500_NOTES, arch_returns, sample_returns
 
 try:
     import pypomp

@@ -1,13 +1,13 @@
 """What each part of the bid-ask model earns on held-out trades, and what it does for the spread."""
 
 import pandas as pd
-from bidask_accuracy import TAPES, quoted_tape
 
 from nsmm_jax.data import Tape, prepare
 from nsmm_jax.data.stretches import even_stretches, tape_rows
 from nsmm_jax.experiments.held_out import log_scores, split
 from nsmm_jax.fitting.fit import Settings, fit_tape
 from nsmm_jax.measures.quoted import quoted_costs
+from validation.bidask.accuracy import TAPES, quoted_tape
 
 WITHOUT = {
     "nothing": {},

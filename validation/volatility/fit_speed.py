@@ -2,8 +2,8 @@
 
 import time
 
-from common import seconds
-from volatility_series import arch_returns, sample_returns
+from validation.common import seconds
+from validation.volatility.series import arch_returns, sample_returns
 
 if __name__ == "__main__":
     samples = sample_returns()

@@ -10,12 +10,12 @@ import warnings
 import numpy as np
 import pandas as pd
 from arch import arch_model
-from volatility_series import arch_returns, simulated_garch
 
 from nsmm_jax import volatility
 from nsmm_jax.runtime.precision import float64
 from nsmm_jax.volatility.leverage.model import NAMES
 from nsmm_jax.volatility.leverage.search import Surface
+from validation.volatility.series import arch_returns, simulated_garch
 
 TRUTH = {"sigma_nu": 0.0, "mu_h": -9.0, "phi": 0.97, "sigma_eta": 0.9, "g_0": -0.6, "h_0": -9.0}
 CHANGES = [

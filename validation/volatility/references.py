@@ -4,10 +4,10 @@ import sys
 
 import jax.numpy as jnp
 import pandas as pd
-from volatility_series import APPLE_REPORT, SP500_NOTES, apple_prices, sample_returns
 
 from nsmm_jax import volatility
 from nsmm_jax.volatility import LEVERAGE, StateSpaceModel
+from validation.volatility.series import APPLE_REPORT, SP500_NOTES, apple_prices, sample_returns
 
 # The report's code moves H with the return of two days before; for the first two days that is Y_0.
 WRONG_LAG = StateSpaceModel(

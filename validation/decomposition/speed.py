@@ -2,12 +2,12 @@
 
 import os
 
-import decomposition_peer as peer
 import numpy as np
-from common import data_folder, seconds
 
 import nsmm_jax as nj
 from nsmm_jax.decomposition import simulate_quotes
+from validation.common import data_folder, seconds
+from validation.decomposition import peer
 
 TICKS = 147 * 1024
 

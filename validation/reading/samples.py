@@ -3,9 +3,9 @@
 from functools import partial
 
 import pandas as pd
-from common import data_folder, seconds
 
 from nsmm_jax.data import prepare, read_trades
+from validation.common import data_folder, seconds
 
 
 def main() -> None:

@@ -6,11 +6,11 @@ Scores are correlations with the truth over all ticks. Pass a number to use othe
 import itertools
 import sys
 
-import decomposition_peer as peer
 import numpy as np
 import pandas as pd
 
 from nsmm_jax.decomposition import decompose, simulate_quotes
+from validation.decomposition import peer
 
 TICKS = 147 * 1024
 STEP_SD = 1e-5

@@ -1,7 +1,8 @@
 """Series for the volatility scripts: the samples, those that ship with `arch`, and simulated ones."""
 
 import numpy as np
-from common import data_folder
+
+from validation.common import data_folder
 
 APPLE_REPORT = {
     "sigma_nu": 0.00029,

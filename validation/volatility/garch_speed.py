@@ -4,10 +4,10 @@ import warnings
 
 import numpy as np
 from arch import arch_model
-from common import seconds
-from volatility_series import arch_returns, sample_returns, simulated_garch
 
 from nsmm_jax import volatility
+from validation.common import seconds
+from validation.volatility.series import arch_returns, sample_returns, simulated_garch
 
 BATCH, TIMED_IN_ARCH = 1000, 40
 
