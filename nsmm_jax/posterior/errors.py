@@ -18,7 +18,7 @@ def batch_sd(sums: np.ndarray, ends: np.ndarray) -> np.ndarray:
     firsts = np.unique(np.searchsorted(ends, np.arange(BATCHES) * ends[-1] / BATCHES, side="right"))
     shares = np.add.reduceat(np.diff(ends, prepend=0), firsts) / ends[-1]
     residuals = np.add.reduceat(sums, firsts) - np.multiply.outer(shares, sums.sum(axis=0))
-    return np.sqrt(np.square(residuals).sum(axis=0) * len(firsts) / (len(firsts) - 1))
+    return np.sqrt(np.square(residuals).sum(axis=0) * len(firsts) / max(len(firsts) - 1, 1))
 
 
 def influence(posterior: Posterior) -> np.ndarray:

@@ -19,6 +19,7 @@ SAMPLE, SHARE = 3072, 0.025  # likewise for later samples, at the usual toleranc
 USUAL_TOLERANCE, FEW = 0.1, 6
 MOST_ROUNDS, SAMPLED_STEPS = 4, 10
 NEAR = 2.5  # sd from the anchor, within which the surrogate finds the mode well enough
+GROSS = 4  # tolerances
 NEXT_GAIN = 0.25  # the share of a halving's gain that all later ones are taken to make
 # A lattice serves for the curvature if its error in sd, times the same in coordinates, is below this.
 LINEAR = 0.4
@@ -110,7 +111,11 @@ def _correction(
     step = whole.table(point, cell / 2) - coarse
     table, change, cell = _limit(whole, point, cell) - coarse, step.sum(axis=0), cell / 2
     gain, scatter, trades = change / 3, 0.0, SAMPLE + 2 * SHARE * whole.sizes.sum()
-    while (error := NEXT_GAIN * _in_sd(gain, coarse, normal)) > tolerance and cell > finest:
+    while True:
+        error = NEXT_GAIN * _in_sd(gain, coarse, normal)
+        # Past the finest cell that is affordable, only a gross error is worth the cost.
+        if error <= tolerance * (1 if cell > finest else GROSS) or cell <= finest / 4:
+            break
         wanted, missed = trades, np.inf
         while missed > 1.2 * tolerance:
             sample = whole.sample(wanted, step[:, SCORES])

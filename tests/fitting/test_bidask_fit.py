@@ -56,7 +56,7 @@ def test_the_lattice_agrees_with_a_dense_filter(fit):
         laws = jax.jit(
             lambda rows: model.observation(params, model.annotate(params, rows), value[:, None], cell)
         )
-        laws = np.moveaxis(laws(trades), -1, 0)
+        laws = np.moveaxis(np.asarray(laws(trades)), -1, 0)
         variances = np.asarray(model.move(params, trades, trades["price"]).variance)
     belief, expected = laws[0].sum(axis=0) / laws[0].sum(), 0.0
     for law, variance in zip(laws[1:], variances[1:], strict=True):
