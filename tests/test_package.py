@@ -51,7 +51,7 @@ def test_data_needs_no_jax_and_the_lattice_knows_no_model():
         for name in imports(path)
         if ".models." in name
     }
-    assert used == {"base"}
+    assert used == {"base", "model"}
 
 
 def test_the_package_and_the_commands_help_import_nothing_heavy():

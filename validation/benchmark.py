@@ -15,9 +15,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from common import seconds
-
 import nsmm_jax as nj
+from validation.common import seconds
 
 SEED = int(os.environ.get("SEED", 2718))
 LEVERAGE = {"sigma_nu": 0.0, "mu_h": -9.0, "phi": 0.96, "sigma_eta": 0.8, "g_0": -0.5, "h_0": -9.0}
@@ -29,12 +28,15 @@ TAPES = {
     "$2,000, 30,000": {"days": 2, "trades_per_day": 15_000, "price": 2000.0, "tick": 0.01, "rho": 0.9},
     "bid-ask, 200": {"model": "bidask", "days": 1, "trades_per_day": 200, "price": 15.0, "tick": 0.01},
     "bid-ask, 30,000": {"model": "bidask", "days": 3, "trades_per_day": 10_000, "price": 60.0, "tick": 0.01},
+    "book, 200": {"model": "book", "days": 1, "trades_per_day": 200, "price": 15.0, "tick": 0.01},
+    "book, 30,000": {"model": "book", "days": 3, "trades_per_day": 10_000, "price": 60.0, "tick": 0.01},
+    "book, 300,000": {"model": "book", "days": 15, "trades_per_day": 20_000, "price": 90.0, "tick": 0.01},
 }
 Case = Callable[[], Callable[[], Any]]  # sets up, and returns what to time
 
 
 def tape(name: str) -> Any:
-    return nj.simulate(SEED, **TAPES[name])
+    return nj.simulate(SEED, **TAPES[name])[["time", "price", "size"]]
 
 
 def returns(days: int) -> Any:
@@ -99,17 +101,19 @@ def cases() -> dict[str, Case]:
     for name, design in TAPES.items():
         model = design.get("model", "nsmm")
         found[f"fit {model}, {name}"] = on(partial(tape, name), partial(nj.fit, model=model))
-    for name in ("200", "30,000", "bid-ask, 30,000"):
+    for name in ("book, 200", "book, 30,000", "book, 300,000"):
         found |= {
             f"simulate, {name}": lambda name=name: partial(tape, name),
             f"read_trades, {name}": on(lambda name=name: written(tape(name)), nj.read_trades),
-            f"fit auto, {name}": on(partial(tape, name), nj.fit),
-            f"values, {name}": on_fit(name, nj.Fit.values),
-            f"running, {name}": on_fit(name, nj.Fit.running),
+            f"values, {name}": on_fit(name, lambda fit: fit.values()),
+            f"running, {name}": on_fit(name, lambda fit: fit.running()),
             f"live, {name}": on_fit(name, lambda fit: fit.live().update(fit.tape.frame[-1:])),
             f"save and load, {name}": on_fit(name, lambda fit: (fit.save("fit.nc"), nj.load("fit.nc"))),
             f"write_report, {name}": on_fit(name, partial(nj.write_report, path="fit.html")),
             f"check_model, {name}": on_fit(name, nj.check_model),
+            f"volatility, {name}": on_fit(name, lambda fit: fit.volatility()),
+            f"impact, {name}": on_fit(name, lambda fit: fit.impact()),
+            f"to_arviz, {name}": on_fit(name, lambda fit: fit.to_arviz()),
             f"compare, {name}": on(partial(tape, name), nj.compare),
         }
     for name in ("200", "30,000"):
@@ -133,7 +137,7 @@ def cases() -> dict[str, Case]:
             lambda: written(tape("30,000")), partial(nj.fit_panel, period="day", model="nsmm")
         ),
     }
-    small, large = (lambda name=name: written(tape(name)) for name in ("200", "30,000"))
+    small, large = (lambda name=name: written(tape(name)) for name in ("book, 200", "book, 30,000"))
     found |= {
         "nsmm --help": command("--help"),
         "nsmm demo": command("demo"),
@@ -168,12 +172,13 @@ if __name__ == "__main__" and sys.argv[1:2] == ["--case"]:
     print(json.dumps(measure(cases()[sys.argv[2]])))
 elif __name__ == "__main__":
     uncached = {name: text for name, text in os.environ.items() if name != "JAX_COMPILATION_CACHE_DIR"}
+    uncached["PYTHONPATH"] = str(Path(__file__).resolve().parents[1])
     started = time.perf_counter()
     print("| Case | Cold, s | Warm, s | Peak, GB |\n|---|---|---|---|")
     for name in cases():
         if any(word in name for word in sys.argv[1:] or [""]):
             with tempfile.TemporaryDirectory() as scratch:
-                line = [sys.executable, Path(__file__).resolve(), "--case", name]
+                line = [sys.executable, "-m", __spec__.name, "--case", name]
                 done = subprocess.run(line, cwd=scratch, env=uncached, capture_output=True, text=True)
             figures = (
                 " | ".join(f"{x:.2f}" for x in json.loads(done.stdout))

@@ -5,20 +5,14 @@ import functools
 import jax
 import numpy as np
 import pandas as pd
-from common import seconds
 
 import nsmm_jax as nj
 from nsmm_jax import volatility
 from nsmm_jax.decomposition import simulate_quotes
 from nsmm_jax.runtime.threads import cores
+from validation.common import seconds
 
 LEVERAGE = {"sigma_nu": 0.01, "mu_h": -9.0, "phi": 0.95, "sigma_eta": 0.9, "g_0": -0.7, "h_0": -9.0}
-
-
-def fit(trades: pd.DataFrame, model: str) -> np.ndarray:
-    """In posterior standard deviations."""
-    posterior = nj.fit(trades, model).posterior
-    return np.array([posterior.mean, posterior.sd])
 
 
 def search(returns: pd.Series) -> np.ndarray:
@@ -39,13 +33,7 @@ if __name__ == "__main__":
     if jax.default_backend() == "cpu":
         raise SystemExit("JAX sees no GPU.")
     returns = volatility.simulate_leverage(LEVERAGE, days=1000, seed=1)["return"]
-    pennies = nj.simulate(3, model="bidask", days=20, trades_per_day=10_000, price=100.0, tick=0.01)
     cases = {
-        "NSMM, 130,000 trades": functools.partial(fit, nj.simulate(1, days=26, trades_per_day=5000), "nsmm"),
-        "NSMM, 1,000,000 trades": functools.partial(
-            fit, nj.simulate(2, days=200, trades_per_day=5000), "nsmm"
-        ),
-        "Bid-ask, 200,000 trades": functools.partial(fit, pennies, "bidask"),
         "IF2, 100 searches": functools.partial(search, returns),
         "Filter, 200,000 particles": functools.partial(filter_many, returns),
         "Decomposition, 1,000,000 ticks": functools.partial(decompose, simulate_quotes(1_000_000, seed=4)),

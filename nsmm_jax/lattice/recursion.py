@@ -39,10 +39,12 @@ class Schedule(NamedTuple):
 
 
 class Tables(NamedTuple):
-    taps: Array  # [regime or 1, tap]
-    weights: Array  # [old regime, new regime, cell]
-    predicted: Array  # [regime, cell]
-    future: Array  # [regime, cell] P(later prices | regime, cell), over their probability
+    """Each is [batch, ..., place in a row, row of the batch], with these axes in between."""
+
+    taps: Array  # [regime or 1]
+    weights: Array  # [old regime, new regime]
+    predicted: Array  # [regime]
+    future: Array  # [regime] P(later prices | regime, cell), over their probability
     tap_slopes: Array  # the derivative of the counted Σ log Z in each tap
 
 
@@ -82,11 +84,11 @@ def forward(_: None, schedule: Schedule, tables: Tables, mass: Array, count: Arr
 def backward(
     _: None, schedule: Schedule, tables: Tables, totals: Array, first_mass: Array, later: Array, count: Array
 ) -> tuple[Tables, Array]:
-    """The tables with `future` filled in, and `taps` replaced by the derivative of Σ log Z in each.
+    """The tables with `future` and `tap_slopes` filled in.
 
-    `future` is that sum's derivative in the mass, so it gives the scores as well as the smoothed law.
-    `later` is the later trades' part of it at the last trade. The second result is the same for
-    the trade before the first.
+    `future` is the derivative of the counted Σ log Z in the mass, so it gives the scores as well as the
+    smoothed law. `later` is the later trades' part of it at the last trade. The second result is the same
+    for the trade before the first.
     """
 
     def step(done: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
@@ -109,6 +111,7 @@ def backward(
 
         later = lax.fori_loop(0, trade.source_rows, pull_back, later)
 
+        # The mass that this trade's move started from: the last trade's, or the one that was given.
         rows = jnp.where(index > 0, trade.source_rows, 0)
         source = _weigh(source, tables.predicted, tables.weights, trade.first_row - rows, rows)[0]
         source = lax.fori_loop(
@@ -129,10 +132,10 @@ def backward(
         return lax.fori_loop(0, trade.tap_rows, differentiate, slopes), future, later, pulled, source
 
     blank = empty_window(len(later))
-    taps, future, later, *_ = lax.fori_loop(
+    slopes, future, later, *_ = lax.fori_loop(
         0, count, step, (tables.tap_slopes, tables.future, later, blank, blank)
     )
-    return tables._replace(tap_slopes=taps, future=future), later
+    return tables._replace(tap_slopes=slopes, future=future), later
 
 
 def _correlate(

@@ -6,7 +6,6 @@ The filter forgets how it started. So a long tape is cut into pieces, each led i
 import copy
 import functools
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -16,6 +15,7 @@ from nsmm_jax.lattice.filter import Filter, Reading, Span, Sums, named
 from nsmm_jax.lattice.laws import Lattice, anchors_needed
 from nsmm_jax.lattice.page import Request, State
 from nsmm_jax.lattice.recursion import ROW
+from nsmm_jax.lattice.runs import Runs, even_count
 from nsmm_jax.lattice.scales import scales
 from nsmm_jax.lattice.sweep import PAGE, STRETCHES, Form, Result, as_columns, sweep
 from nsmm_jax.models.base import Params, Trades
@@ -26,33 +26,11 @@ FIELDS = len(Reading._fields)
 FEWEST_STRETCHES, STRETCH = 96, 48  # on a short tape, and the fewest trades in each on a long one
 LONG_STRETCH = 384  # trades, unless the filter's memory is longer still
 LEAD_IN = 64  # the fewest trades before a piece
-EDGE, HEAVY_TAILED_EDGE = 0.01, 0.06  # a window is widened if the value is likelier to be at its edge
+# The smoothed mass that a run may have at its windows' edges. Past that, the worst windows are widened.
+LOSS, HEAVY_TAILED_LOSS = 0.03, 0.3
 NEARBY, MOST_SLACK = 8, 8.0  # trades around such a one whose windows double, and the limit to that
 LIVE_SLACK = 5.0  # a live window cannot open ahead of a jump, so it holds the tails that one would need
 TILT = 1e-3  # over the typical cost: small enough for differences to give derivatives
-
-
-class Runs:
-    """Spans of a tape end to end, each after its lead-in, and grouped into runs that are independent."""
-
-    def __init__(self, trades: Trades, spans: np.ndarray, lead_in: int, ends: np.ndarray) -> None:
-        starts, stops = spans.T
-        firsts = np.maximum(starts - lead_in, 0)
-        edges = np.append(0, np.cumsum(stops - firsts))
-        rows = np.arange(edges[-1]) + np.repeat(firsts - edges[:-1], np.diff(edges))
-        own = np.maximum(rows, np.repeat(starts, np.diff(edges)))
-        picked = {name: column[rows] for name, column in trades.items()}
-        picked["opens"][edges[:-1]] = True
-        self.rows = rows
-        self.stretch, kept = np.searchsorted(ends, own, side="right"), rows == own
-        extra = {"kept": kept, "stretch": self.stretch, "counts": 1.0 * (kept & ~picked["opens"])}
-        self.names, self.columns = as_columns(picked | extra | {"slack": np.ones(len(rows))})
-        marks = np.linspace(
-            0, edges[-1], _even_count(edges[-1], PAGE - min(np.diff(edges).max(), PAGE // 4)) + 1
-        )
-        self.spans = list(
-            pairwise(np.unique(edges[np.searchsorted(edges, marks - np.diff(edges).min() / 2)]).tolist())
-        )
 
 
 class ValueFilter(Filter):
@@ -76,7 +54,7 @@ class ValueFilter(Filter):
     @functools.cached_property
     def _runs(self) -> Runs:
         lead_in = max(LEAD_IN, 3 * self.memory)
-        count = _even_count(self.size, max(PAGE - lead_in, 8 * lead_in)) if self.size > PAGE else 1
+        count = even_count(self.size, max(PAGE - lead_in, 8 * lead_in)) if self.size > PAGE else 1
         edges = np.arange(count + 1) * self.size // count
         return Runs(self.trades, np.column_stack([edges[:-1], edges[1:]]), lead_in, self.ends)
 
@@ -224,9 +202,8 @@ class ValueFilter(Filter):
                 np.concatenate([np.asarray(page.edge)[: page.size] for _, page in pages]),
                 columns[-1],
             )
-            pressed = (edge > (HEAVY_TAILED_EDGE if self.model.heavy_tailed else EDGE)) & (
-                slack[:size] < MOST_SLACK
-            )
+            allowed = HEAVY_TAILED_LOSS if self.model.heavy_tailed else LOSS
+            pressed = (edge > allowed / 100) & (slack[:size] < MOST_SLACK) & (edge.sum() > allowed)
             if not pressed.any():
                 self.window_loss = max(self.window_loss, float(edge.sum()))
                 widened.append((runs.rows[slice(*span)], slack[:size]))
@@ -234,8 +211,3 @@ class ValueFilter(Filter):
             near = np.convolve(pressed, np.ones(2 * NEARBY + 1))[NEARBY : NEARBY + size] > 0
             columns = columns.copy()
             columns[-1, :size][near] = np.minimum(2 * slack[:size][near], MOST_SLACK)
-
-
-def _even_count(size: int, most: int) -> int:
-    """Parts of at most this size: an even number, to share between cores, unless one will do nicely."""
-    return 2 * -(-size // (2 * most)) if size > most // 2 else 1

@@ -37,7 +37,7 @@ def find_mode(
     (height, gradient, guess), radius = evaluate(point), FIRST_RADIUS
     secants: list[tuple[np.ndarray, np.ndarray]] = []
     for _ in range(most_steps or MOST_STEPS):
-        curvature = _updated(guess, secants[-REMEMBERED:])
+        curvature = _positive(_updated(_positive(guess), secants[-REMEMBERED:]))
         normal = Normal(point, np.linalg.inv(curvature))
         step = _within_radius(curvature, gradient, radius, limited)
         if np.all(np.abs(step) < within * normal.sd) and np.abs(step[limited]).max(initial=0) < SHORT_STEP:
@@ -56,6 +56,13 @@ def find_mode(
             radius = min(radius, length) / 2.5
             guess = guess * (1 if length else 4)
     return normal._replace(mean=point)
+
+
+def _positive(curvature: np.ndarray) -> np.ndarray:
+    """Far from the mode, scores of very different sizes can leave it singular to rounding."""
+    scale = np.sqrt(np.abs(np.diag(curvature)))
+    values, vectors = np.linalg.eigh(curvature / np.outer(scale, scale))
+    return (vectors * np.maximum(values, 1e-8)) @ vectors.T * np.outer(scale, scale)
 
 
 def _updated(curvature: np.ndarray, secants: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:

@@ -131,8 +131,8 @@ def test_a_window_that_is_too_narrow_is_widened():
     planned, squeezed = (
         log_likelihood(seconds, prices, 32, narrow, mu=0, sigma=0.32, rho=0.2) for narrow in (1, 0.25)
     )
-    # Widening stops once no trade has a hundredth of its mass at an edge.
-    assert squeezed == pytest.approx(planned, abs=0.1)
+    # Widening stops once the edges hold 0.03 in all, and a few times that lies beyond them.
+    assert squeezed == pytest.approx(planned, abs=0.15)
 
 
 def test_the_kalman_limit():

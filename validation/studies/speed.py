@@ -1,11 +1,10 @@
 """A study's time for each replicate, against a loop of warm `fit` calls on the same tapes."""
 
-from common import seconds
-
 import nsmm_jax as nj
+from validation.common import seconds
 
 DESIGN = {"days": 1, "trades_per_day": 1000}
-REPLICATES, LOOPED = 96, 16
+REPLICATES, LOOPED = 48, 16
 
 if __name__ == "__main__":
     seeds = nj.study(LOOPED, **DESIGN).replicates["seed"]

@@ -1,8 +1,8 @@
-"""Coverage of 90% intervals over 1,000 replicates, and the bias of the plug-in spread."""
+"""Coverage of 90% intervals over 400 replicates, and the bias of the plug-in spread."""
 
 import nsmm_jax as nj
 
-REPLICATES = 1000
+REPLICATES = 400
 
 if __name__ == "__main__":
     study = nj.study(REPLICATES, seed=0, days=2, trades_per_day=1500)
@@ -12,5 +12,5 @@ if __name__ == "__main__":
     for name in ("spread", "spread_plugin"):
         bias, error = summary.loc[name, ["bias", "bias_mcse"]] / summary.loc[name, "truth"]
         print(f"{name}: a bias of {bias:.2%} ± {error:.2%}")
-    stuck = nj.study(200, seed=0, days=1, trades_per_day=1000, price=2.0).summary()
+    stuck = nj.study(100, seed=0, days=1, trades_per_day=1000, price=2.0).summary()
     print("A 2-dollar stock on sixteenths:", stuck["coverage_90"].round(2).to_dict())

@@ -3,9 +3,9 @@
 import dataclasses
 
 import pandas as pd
-from common import data_folder, seconds
 
 import nsmm_jax as nj
+from validation.common import data_folder, seconds
 
 
 def in_fits(trades: pd.DataFrame) -> dict[str, float]:

@@ -4,10 +4,10 @@ import jax
 import numba
 import numpy as np
 import pandas as pd
-from common import seconds
 from dynamax.hidden_markov_model import hmm_filter
 
 import nsmm_jax as nj
+from validation.common import seconds
 
 CELLS, TICKS = 8, 32  # the paper's lattice: cells in a tick, and ticks in a window that follows the price
 WIDTH = CELLS * TICKS

@@ -1,4 +1,4 @@
-"""A warm fit, from DataFrame to summary, against its peers in the same run.
+"""A warm fit by the paper's estimator, from DataFrame to summary, against its peers in the same run.
 
 Give the path of a script that times the published algorithm in C to add that: it is called with a file,
 the ticks in a unit of price, σ and ρ, and must end by printing its seconds.
@@ -12,11 +12,11 @@ from pathlib import Path
 
 import jax
 import pandas as pd
-from common import seconds
-from nsmm_peers import GRID, general_hmm, published
 
 import nsmm_jax as nj
 from nsmm_jax.runtime.threads import cores
+from validation.common import seconds
+from validation.nsmm.peers import GRID, general_hmm, published
 
 
 def in_c(script: str, trades: pd.DataFrame, fit: nj.Fit) -> float:
@@ -30,17 +30,18 @@ def in_c(script: str, trades: pd.DataFrame, fit: nj.Fit) -> float:
 
 
 def ratios(trades: pd.DataFrame) -> dict[str, float]:
-    fit = nj.fit(trades, "nsmm")
-    ours = seconds(lambda: nj.fit(trades, "nsmm").summary(), 5)
+    fit = nj.fit(trades, "nsmm", clustering="frequencies")
+    ours = seconds(lambda: nj.fit(trades, "nsmm", clustering="frequencies").summary(), 5)
+    default = seconds(lambda: nj.fit(trades, "nsmm").summary(), 3)
     with jax.enable_x64(True):
         (numba, log_likelihood), hmm = published(fit), general_hmm(fit)
     return {
         "trades": len(trades),
         "seconds": ours,
+        "with clustering by likelihood": default,
         **({"C": in_c(sys.argv[1], trades, fit) / ours} if sys.argv[1:] else {}),
         "Numba": numba / ours,
         "dynamax, grid": hmm * GRID / cores() / ours,
-        "dynamax, our nodes": hmm * fit.posterior.accuracy.nodes / cores() / ours,
         "Numba's log-likelihood less ours": log_likelihood - fit.log_likelihood,
     }
 

@@ -5,9 +5,9 @@ import subprocess
 import sys
 
 import pandas as pd
-from common import seconds
 
 import nsmm_jax as nj
+from validation.common import seconds
 
 TRADES_PER_DAY = 10_000
 
@@ -28,4 +28,4 @@ if __name__ == "__main__" and sys.argv[1:]:
     print(f"{len(trades):>10,} trades: {took:6.2f} s, {1e6 * took / len(trades):4.1f} µs each, {peak:.2f} GB")
 elif __name__ == "__main__":
     for size in (10_000, 100_000, 1_000_000, 10_000_000):
-        subprocess.run([sys.executable, __file__, str(size)], check=True)
+        subprocess.run([sys.executable, "-m", __spec__.name, str(size)], check=True)
