@@ -68,6 +68,11 @@ def refine(whole: Likelihood, start: np.ndarray, tolerance: float) -> Refined:
     return Refined(likelihood, likelihood._replace(sample=whole), normal, table, correction)
 
 
+def polished(refined: Refined) -> np.ndarray:
+    """The mode by a much closer search. On a curved ridge, steps are short long before the top."""
+    return _search(refined.likelihood, 0.05).mean
+
+
 def _rough_mode(whole: Likelihood, start: np.ndarray, trades: float) -> Normal:
     """Of an even sample, and then of a better one, which a first pass over the whole tape chooses."""
     space, size = whole.space, whole.sizes.sum()

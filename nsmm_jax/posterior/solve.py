@@ -15,12 +15,13 @@ from nsmm_jax.posterior.likelihood import READINGS, SCORES, VALUE, Likelihood
 from nsmm_jax.posterior.mode import find_mode
 from nsmm_jax.posterior.normal import Normal
 from nsmm_jax.posterior.posterior import Accuracy, Posterior, summarised
-from nsmm_jax.posterior.refinement import Refined, refine
+from nsmm_jax.posterior.refinement import Refined, polished, refine
 from nsmm_jax.posterior.space import Space
 from nsmm_jax.posterior.surrogate import Surrogate
 from nsmm_jax.runtime.blas import one_blas_thread
 
 TOLERANCE = 0.1
+FAILED = 0.3  # an error, in sd, at which the search is taken to have stopped short
 ARM, LONGEST_ARM = 1.5, 2.5  # from the centre to a node: in sd, and in coordinates
 CHEAP_POINTS = 768, 4096  # to adapt, and to keep, where the surrogate weighs them
 MOST_ROUNDS = 4
@@ -44,9 +45,13 @@ def solve(space: Space, filter: Filter, start: np.ndarray, tolerance: float, pow
     """The posterior, for the likelihood to this `power`, with an error of about `tolerance` of its sd."""
     whole = Likelihood(space, filter, power)
     refined = refine(whole, start, tolerance)
+    integral = _integrate(refined, tolerance) if len(space) else None
+    if integral and integral.error > max(FAILED, tolerance):
+        refined = refine(whole, polished(refined), tolerance)
+        integral = _integrate(refined, tolerance)
     anchored, table = refined.likelihood, refined.table.copy()
-    if len(space):
-        sample, surrogate, nodes, error = _integrate(refined, tolerance)
+    if integral:
+        sample, surrogate, nodes, error = integral
         readings, arms = surrogate.readings(sample.points), np.diag(sample.normal.sd)
         ends = surrogate.readings(sample.normal.mean + np.stack([arms, -arms]).reshape(-1, len(space)))
         slopes = np.subtract(*np.split(ends, 2)) / (2 * sample.normal.sd[:, None])
