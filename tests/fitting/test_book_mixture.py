@@ -11,7 +11,7 @@ def test_a_banana_in_ten_dimensions_has_its_moments_and_its_integral():
         straight = points - np.outer(points[:, 0] ** 2 / 2, np.arange(10) == 1)
         return stats.norm.logpdf(straight).sum(axis=1) + 7
 
-    sample = mixture_sample(log_density, Normal(np.zeros(10), np.eye(10)), 12_000)
+    sample = mixture_sample(log_density, [Normal(np.zeros(10), np.eye(10))], 12_000)
     error = 4 / np.sqrt(sample.effective)
     assert sample.effective > 3000
     assert sample.log_evidence == pytest.approx(7, abs=error)

@@ -17,6 +17,7 @@ def target(density, near, guide=None):
     followed = guide or density
     return SimpleNamespace(
         near=near,
+        draws=np.random.default_rng(0).multivariate_normal(*near, 100),
         cell=float(guide is not None),
         space=SimpleNamespace(names=("x", "y")),
         values=lambda z: z,

@@ -102,7 +102,7 @@ def test_the_kernel_refuses_models_that_it_would_sample_wrongly():
 
 
 def test_a_step_of_the_bidask_model_takes_a_plain_tape_and_keeps_the_states_types():
-    """Traced only. Compiling it takes too long here, so validation/crosscheck_bidask.py runs it."""
+    """Traced only. Compiling it takes too long here, so validation/crosscheck/bid_ask.py runs it."""
     kernel, args = nj.PathNUTS(nj.path_model), (nj.arrays(WINDOW, "bidask", tick=1 / 16),)
     first = jax.eval_shape(lambda key: kernel.init(key, 10, None, args, {}), jax.random.key(0))
     assert jax.eval_shape(lambda state: kernel.sample(state, args, {}), first) == first

@@ -14,6 +14,7 @@ import nsmm_jax as nj
 DAYS, MONTHS = 20, 4
 BETWEEN = 0.15  # the sd between days of log sigma, and of the log of the noise's parameter
 NOISE = {"nsmm": ("rho", 0.2), "book": ("bounce", 0.7)}
+TICKS = {"nsmm": 1 / 16, "book": 0.01}
 DESIGNS = {"thin": (30, 600), "1,500 a day": (1500, 1500)}
 
 
@@ -22,13 +23,14 @@ def month(model, seed, fewest, most):
     for number, date in enumerate(pd.bdate_range("1999-07-06", periods=DAYS)):
         (noise, usual), (wild, noisy) = NOISE[model], np.exp(BETWEEN * rng.standard_normal(2))
         count = round(np.exp(rng.uniform(np.log(fewest), np.log(most))))
-        # Every day is drawn at full length and then cut short, so that one compilation serves.
-        day = nj.simulate(
-            DAYS * seed + number, 1, 1500, model=model, sigma=0.32 * wild, **{noise: usual * noisy}
+        params = {"sigma": 0.32 * wild, noise: usual * noisy}
+        # Every day is drawn at full length and then thinned, so that one compilation serves.
+        day = nj.simulate(DAYS * seed + number, 1, 1500, tick=TICKS[model], model=model, **params)
+        day = day.sample(count, random_state=rng).sort_index()
+        truths.append({"sigma": params["sigma"], "spread": 2 * (day["price"] - day["value"]).abs().mean()})
+        days.append(
+            day.assign(time=date + (day["time"] - day["time"].dt.normalize()))[["time", "price", "size"]]
         )
-        truths.append({"sigma": 0.32 * wild, "spread": 2 * (day["price"] - day["value"]).abs().mean()})
-        time_of_day = day["time"] - day["time"].dt.normalize()
-        days.append(day.assign(time=date + time_of_day)[["time", "price", "size"]][:count])
     return pd.concat(days, ignore_index=True), pd.DataFrame(truths)
 
 

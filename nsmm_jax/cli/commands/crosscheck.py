@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--most-draws",
         type=int,
         metavar="DRAWS",
-        help="in each chain (default: 16000 for path, 2000 for lattice)",
+        help="in each chain (default: 16000 for path, 1600 for lattice)",
     )
     group.add_argument("--control", help="break the filter on purpose: coarse_lattice or wrong_clock")
     group.add_argument(

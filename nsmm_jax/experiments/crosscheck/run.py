@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from nsmm_jax.data import Tape
-from nsmm_jax.data.stretches import tape_rows
+from nsmm_jax.data.stretches import even_stretches, tape_rows
 from nsmm_jax.experiments.crosscheck.comparison import Comparison
 from nsmm_jax.experiments.crosscheck.controls import CONTROLS
 from nsmm_jax.experiments.crosscheck.result import CrossCheck, window_line
@@ -38,7 +38,7 @@ TOLERANCE = 0.025  # the filter's, in posterior sd: about the Monte Carlo error 
 WINDOWS, LENGTH = 3, 200
 LONGEST_WHOLE = {"path": 1000, "lattice": 5000}  # a longer tape is checked in windows
 LONGEST = {"path": 5000, "lattice": 200_000}
-MOST_DRAWS = {"path": 40, "lattice": 5}  # in a chain, for each unit of the ESS wanted
+MOST_DRAWS = {"path": 40, "lattice": 4}  # in a chain, for each unit of the ESS wanted
 MOST_VALUES = 10_000_000  # the ESS wanted × trades, which bounds the draws that are kept
 
 
@@ -68,7 +68,7 @@ def crosscheck(
             checked whole, and a long one in 3 windows of 200.
         ess: Chains run until every parameter and value has this effective sample size, 400 or more.
         most_draws: The limit for each of the 4 chains. If it is reached, the verdict is "not converged".
-            It is 40 times `ess` for "path", and 5 times for "lattice", unless given.
+            It is 40 times `ess` for "path", and 4 times for "lattice", unless given.
         control: Break the filter on purpose, by "coarse_lattice" or "wrong_clock", to see the check fail.
         report: Takes a line on each of several windows as it ends. By default it is shown to a person.
     """
@@ -168,7 +168,7 @@ def _arrays(tape: Tape, model: BaseModel) -> Arrays:
 
 
 def _windows(tape: Tape, method: Method, count: int | None, length: int | None) -> tuple[np.ndarray, int]:
-    """Where each window starts, and their length. They keep within a day where the tape allows."""
+    """The windows' starts and length. Each is amid its part of the tape, and within a day if it can be."""
     if count is None and length is None and len(tape) <= LONGEST_WHOLE[method]:
         return np.zeros(1, int), len(tape)
     length = min(LENGTH, len(tape)) if length is None else length
@@ -179,7 +179,7 @@ def _windows(tape: Tape, method: Method, count: int | None, length: int | None) 
     elapsed = np.cumsum(tape.seconds)
     usable = (tape.day[starts] == tape.day[length - 1 :]) & (elapsed[length - 1 :] > elapsed[starts])
     starts = starts[usable] if usable.sum() > (count - 1) * length else starts
-    return starts[np.linspace(0, len(starts) - 1, count).astype(int)], length
+    return starts[even_stretches(len(starts) + length - 1, count, length)[:, 0]], length
 
 
 def _require_settings(seed: int, ess: int, most_draws: int | None) -> None:

@@ -12,7 +12,7 @@ from nsmm_jax.fitting.book.filter import SideFilter
 from nsmm_jax.fitting.book.mixture import mixture_sample
 from nsmm_jax.posterior.importance import WeightedSample
 from nsmm_jax.posterior.likelihood import READINGS, SCORES, VALUE, Likelihood
-from nsmm_jax.posterior.mode import find_mode
+from nsmm_jax.posterior.mode import Objective, find_mode
 from nsmm_jax.posterior.normal import Normal, balanced_normals
 from nsmm_jax.posterior.posterior import Accuracy, Posterior, summarised
 from nsmm_jax.posterior.solve import TOLERANCE
@@ -21,6 +21,7 @@ from nsmm_jax.runtime.blas import one_blas_thread
 
 PIECES, PIECE = 24, 128  # of a long tape, to search on
 POINTS = 2048
+SEARCHES, NEGLIGIBLE = 32, 12.0  # for other modes, and how much lower in log density one may be
 MOST_FILTERED = 20_000_000  # trades, over all the points
 
 
@@ -47,7 +48,7 @@ def laplace(space: Space, filter: SideFilter, start: np.ndarray, tolerance: floa
     evidence -= np.linalg.slogdet((information / power + bend) / (2 * np.pi))[1] / 2
 
     if tolerance < TOLERANCE and len(space):
-        draws = _weighed(whole, normal, tolerance)
+        draws = _weighed(whole, _modes(objective, space, normal), tolerance)
         draws = draws if power == 1 else draws._replace(log_evidence=float(evidence))
         error = draws.effective**-0.5
     else:
@@ -64,10 +65,22 @@ def laplace(space: Space, filter: SideFilter, start: np.ndarray, tolerance: floa
     )
 
 
-def _weighed(whole: Likelihood, normal: Normal, tolerance: float) -> WeightedSample:
+def _modes(objective: Objective, space: Space, first: Normal) -> list[Normal]:
+    """`first`, and those found from scattered starts. A few hundred trades often bear several readings."""
+    bend = np.diag(space.log_prior.derivatives(first.mean)[1])
+    starts = first.mean + balanced_normals(SEARCHES, len(space)) / np.sqrt(np.maximum(bend, 1.0))
+    modes, lowest = [first], objective(first.mean)[0] + space.log_prior(first.mean) - NEGLIGIBLE
+    for found in (find_mode(objective, space, start, 0.2) for start in starts):
+        apart = min(np.abs((found.mean - mode.mean) / mode.sd).max() for mode in modes)
+        if apart > 1.5 and objective(found.mean)[0] + space.log_prior(found.mean) > lowest:
+            modes.append(found)
+    return modes
+
+
+def _weighed(whole: Likelihood, modes: list[Normal], tolerance: float) -> WeightedSample:
     def log_density(points: np.ndarray) -> np.ndarray:
         parts = np.array_split(points, -(-len(points) // 256))
         return np.concatenate([whole.values(part, 0.0) for part in parts]) + whole.space.log_prior(points)
 
     count = np.clip(min(10 / tolerance**2, MOST_FILTERED / whole.filter.ends[-1]), 1200, 60_000)
-    return mixture_sample(log_density, normal, int(count))
+    return mixture_sample(log_density, modes, int(count))

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nsmm_jax.posterior.mixture import Mixture
 from nsmm_jax.posterior.normal import Normal
 from nsmm_jax.runtime.blas import one_blas_thread
 from nsmm_jax.runtime.progress import progress_bar
 from nsmm_jax.samplers.convergence import CHAINS
-from nsmm_jax.samplers.marginal.mixture import Mixture
 from nsmm_jax.samplers.marginal.nuts import Place, nuts_step
 from nsmm_jax.samplers.marginal.target import Target
 
@@ -76,7 +76,7 @@ class MarginalChains:
         It returns how many draws that discards.
         """
         if shortfall > SLOW:
-            self.mixture = Mixture.fitted(self._points())
+            self.mixture = _mixture(self._points(), self.target.draws)
         count = len(self.chains[0].diverged) * (shortfall > STUCK)
         for chain in self.chains:
             chain.places, chain.diverged = chain.places[count:], chain.diverged[count:]
@@ -123,6 +123,20 @@ class MarginalChains:
             place = yield points[chosen]
             chain.excess = (densities[chosen] - place.log_density) * bool(self.target.cell)
         return place
+
+
+def _mixture(chains: np.ndarray, others: np.ndarray) -> Mixture:
+    """Of [chain, draw, axis] and the fit's draws. Each half of a chain starts a part."""
+    groups = [half for chain in chains for half in np.array_split(chain, 2)]
+    points, size = np.vstack([*groups, others]), others.shape[1]
+    # The fit's draws that are least like any chain's may lie in a mode that the chains have yet to find.
+    usual = np.mean([np.cov(group.T) for group in groups], axis=0) + 1e-6 * np.eye(size)
+    mixture = Mixture.of([Normal(group.mean(axis=0), usual) for group in groups])
+    remote = others[np.argsort(mixture.log_density(others))[: len(others) // 20 : len(others) // 80]]
+    mixture = Mixture.of([Normal(mean, usual) for mean in (*mixture.means, *remote)])
+    for _ in range(3):
+        mixture = mixture.refitted(points, np.ones(len(points)))
+    return mixture
 
 
 def _adapted(before: Normal, chains: list[list[Place]]) -> Normal:

@@ -25,7 +25,7 @@ class Target:
     def __init__(self, likelihood: Likelihood, cell: float, draws: np.ndarray) -> None:
         self.likelihood, self.space, self.cell = likelihood, likelihood.space, cell
         self.warp, size = Warp.matching(points := self.space.points(draws)), len(self.space)
-        z = self.warp.inverse(points)
+        self.draws = z = self.warp.inverse(points)
         self.near = Normal(z.mean(axis=0), np.cov(z.T) + 1e-3 * np.eye(size))
         self.coarse, self.tilt = cell, np.zeros(size)
         if cell:

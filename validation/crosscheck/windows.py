@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 
-from common import data_folder
+from tapes import sample_file
 
 SIMULATED = {
     "simulated": {},
@@ -24,7 +24,7 @@ def check(name):
     if name in SIMULATED:
         trades = nj.simulate(seed=0, days=1, **SIMULATED[name])[:200]
     else:
-        trades = nj.read_trades(data_folder() / "trades" / f"{name}.csv.gz")[:200]
+        trades = nj.read_trades(sample_file(name))[:200]
     window = nj.crosscheck(trades, model="nsmm", seed=0).windows.iloc[0]
     print(
         f"{name}, {trades['time'].duplicated().mean():.0%} ties: {window['verdict']}, "

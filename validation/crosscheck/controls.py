@@ -1,6 +1,6 @@
 """A filter that is wrong on purpose must fail the cross-check."""
 
-from common import data_folder
+from tapes import sample_file
 
 import nsmm_jax as nj
 
@@ -8,7 +8,7 @@ import nsmm_jax as nj
 def tapes():
     yield "simulated", nj.simulate(seed=0, days=1)
     for name in ("ibm_1999", "ibm_1990", "ibm_2013"):
-        yield name, nj.read_trades(data_folder() / "trades" / f"{name}.csv.gz")
+        yield name, nj.read_trades(sample_file(name))
 
 
 if __name__ == "__main__":

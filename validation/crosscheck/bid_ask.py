@@ -2,7 +2,7 @@
 
 import time
 
-from common import data_folder
+from tapes import sample_file
 
 import nsmm_jax as nj
 
@@ -10,7 +10,7 @@ import nsmm_jax as nj
 def tapes():
     for model in ("bidask", "nsmm"):
         yield model, nj.simulate(seed=0, days=1, tick=0.01, model=model)
-    yield "bac_2013", nj.read_trades(data_folder() / "trades" / "bac_2013.csv.gz")
+    yield "bac_2013", nj.read_trades(sample_file("bac_2013"))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,41 @@
+"""Pooled against separate fits on real days, thinned at random, with the quotes as the judge.
+
+A day's truth is its own effective spread, and the realized volatility of its midpoint, from all its trades.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from study import errors
+
+import nsmm_jax as nj
+from nsmm_jax.data import prepare
+from nsmm_jax.measures.classical import quote_measures
+
+FEWEST, MOST = 30, 600
+
+if __name__ == "__main__":
+    if "NSMM_DATA" not in os.environ:
+        sys.exit("Set NSMM_DATA to the folder of sample data.")
+    trades, rng = (
+        nj.read_trades(Path(os.environ["NSMM_DATA"]) / "trades/ibm_1990.csv.gz"),
+        np.random.default_rng(0),
+    )
+    days = [day for _, day in trades.groupby(trades["time"].dt.date)]
+    quoted = [quote_measures(prepare(day, tick=1 / 8)) for day in days]
+    truths = pd.DataFrame(
+        {"sigma": each.at["midpoint_volatility", "sigma"], "spread": each.at["effective_spread", "spread"]}
+        for each in quoted
+    )
+    counts = np.exp(rng.uniform(np.log(FEWEST), np.log(MOST), len(days))).round().astype(int)
+    thin = [
+        day.sample(min(count, len(day)), random_state=rng) for day, count in zip(days, counts, strict=True)
+    ]
+    table = nj.pool(pd.concat(thin).sort_index(), prices_only=True).table
+    means = pd.concat(errors(table, truths)).groupby("measure").mean()
+    means[["alone", "pooled"]] **= 0.5
+    print(f"IBM 1990, {len(days)} days: rms log error, and coverage at 90%")
+    print(means.round(3).to_string())
