@@ -1,6 +1,6 @@
 """Pooled against separate fits on real days, thinned at random, with the quotes as the judge.
 
-A day's truth is its own effective spread, and the realized volatility of its midpoint, from all its trades.
+A day's truth is its own effective spread, and the realized kernel of all its trades.
 """
 
 import os
@@ -13,7 +13,7 @@ from study import errors
 
 import nsmm_jax as nj
 from nsmm_jax.data import prepare
-from nsmm_jax.measures.classical import quote_measures
+from nsmm_jax.measures.classical import classical_estimates, quote_measures
 
 FEWEST, MOST = 30, 600
 
@@ -25,10 +25,12 @@ if __name__ == "__main__":
         np.random.default_rng(0),
     )
     days = [day for _, day in trades.groupby(trades["time"].dt.date)]
-    quoted = [quote_measures(prepare(day, tick=1 / 8)) for day in days]
     truths = pd.DataFrame(
-        {"sigma": each.at["midpoint_volatility", "sigma"], "spread": each.at["effective_spread", "spread"]}
-        for each in quoted
+        {
+            "sigma": classical_estimates(tape).at["realized_kernel", "sigma"],
+            "spread": quote_measures(tape).at["effective_spread", "spread"],
+        }
+        for tape in (prepare(day, tick=1 / 8) for day in days)
     )
     counts = np.exp(rng.uniform(np.log(FEWEST), np.log(MOST), len(days))).round().astype(int)
     thin = [

@@ -14,6 +14,7 @@ from numpyro import distributions as dist
 
 from nsmm_jax.experiments.pooling.hierarchy import Law, solve_hierarchy
 from nsmm_jax.fitting.result import Fit
+from nsmm_jax.models.book.model import WORTH, Book
 from nsmm_jax.posterior.ranges import Ranges
 from nsmm_jax.posterior.space import Space
 from nsmm_jax.samplers.prior_draws import prior_points
@@ -55,10 +56,19 @@ def shared_priors(
         if len(own := sites.xs(name, level=1)) > 1:
             found = solve_hierarchy(own["estimate"].to_numpy(), own["precision"].to_numpy(), prior)
             for key, mean, sd in zip(own.index, *found.others, strict=True):
-                priors[labels[key]][name] = _distribution(mean, sd, ranges)
+                if share := _borrowed_share(fits[labels[key]]):
+                    weights = np.array([share / sd**2, (1 - share) / prior.sd**2])
+                    centre = weights @ [mean, prior.mean] / weights.sum()
+                    priors[labels[key]][name] = _distribution(centre, weights.sum() ** -0.5, ranges)
             ends = ranges.values(found.centre.mean + 1.645 * found.between * np.array([0, -1, 1]))
             populations[name] = Population(ends[0], *sorted(ends[1:]))
     return priors, populations
+
+
+def _borrowed_share(fit: Fit) -> float:
+    """The book model tempers a long tape, so as to keep its priors. Borrowing stops at the same length."""
+    tempered = isinstance(fit.model, Book) and fit.model.tempered
+    return max(1 - len(fit.tape) / WORTH, 0.0) if tempered else 1.0
 
 
 def _likelihood(space: Space, fit: Fit) -> pd.DataFrame:

@@ -70,7 +70,10 @@ def pool(
     fits, first, populations = alone, first_priors(alone), {}
     for _ in range(ROUNDS * bool(first)):
         priors, populations = shared_priors(fits, first)
-        fits = {label: groups[label].fit(priors[label]) for label in progress(fits, "Pooling")}
+        fits = {
+            label: groups[label].fit(own) if own else alone[label]
+            for label, own in progress(priors.items(), "Pooling")
+        }
     pooled, separate = summaries(fits), summaries(alone)
     if books := {label: fit for label, fit in fits.items() if isinstance(fit, BookFit)}:
         for name in reversed(MEASURES):

@@ -5,6 +5,8 @@ spread and σ hardly depend on the rest of the posterior. A `tolerance` below th
 normal law by importance sampling.
 """
 
+import itertools
+
 import numpy as np
 
 from nsmm_jax.data.stretches import even_stretches
@@ -21,7 +23,8 @@ from nsmm_jax.runtime.blas import one_blas_thread
 
 PIECES, PIECE = 24, 128  # of a long tape, to search on
 POINTS = 2048
-SEARCHES, NEGLIGIBLE = 32, 12.0  # for other modes, and how much lower in log density one may be
+PULL, GIVE = 8.0, 1.5  # in sd: how far an axis is pulled in search of other modes, and how loosely
+NEGLIGIBLE = 9.0  # in log density, below the first mode
 MOST_FILTERED = 20_000_000  # trades, over all the points
 
 
@@ -66,13 +69,21 @@ def laplace(space: Space, filter: SideFilter, start: np.ndarray, tolerance: floa
 
 
 def _modes(objective: Objective, space: Space, first: Normal) -> list[Normal]:
-    """`first`, and those found from scattered starts. A few hundred trades often bear several readings."""
-    bend = np.diag(space.log_prior.derivatives(first.mean)[1])
-    starts = first.mean + balanced_normals(SEARCHES, len(space)) / np.sqrt(np.maximum(bend, 1.0))
+    """`first`, and wherever else the posterior is still high when one axis is pulled far from there.
+
+    A few hundred trades often bear a second reading, as a mode of its own or as a long shelf.
+    """
     modes, lowest = [first], objective(first.mean)[0] + space.log_prior(first.mean) - NEGLIGIBLE
-    for found in (find_mode(objective, space, start, 0.2) for start in starts):
-        apart = min(np.abs((found.mean - mode.mean) / mode.sd).max() for mode in modes)
-        if apart > 1.5 and objective(found.mean)[0] + space.log_prior(found.mean) > lowest:
+    for axis, side in itertools.product(np.eye(len(space)), (-1, 1)):
+        aim, stiffness = first.mean + side * PULL * first.sd * axis, axis / (GIVE * first.sd) ** 2
+
+        def pulled(point: np.ndarray, aim: np.ndarray = aim, stiffness: np.ndarray = stiffness) -> tuple:
+            (value, slope, curvature), force = objective(point), stiffness * (aim - point)
+            return value - force @ (aim - point) / 2, slope + force, curvature + np.diag(stiffness)
+
+        found = find_mode(pulled, space, aim, 0.3)
+        apart = min(np.abs((found.mean - mode.mean) / first.sd).max() for mode in modes)
+        if apart > PULL / 2 and objective(found.mean)[0] + space.log_prior(found.mean) > lowest:
             modes.append(found)
     return modes
 

@@ -5,7 +5,7 @@ and the warm-up goes on for as long as the chains find that law to lie elsewhere
 """
 
 import contextlib
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,7 +23,7 @@ WARMUP = 16, 24, 48, 96, 192  # draws before each new mass matrix; two rounds at
 SETTLED = 1.5  # a round that changes no axis's sd by this factor, or the centre by this many sd, is the last
 ACCEPTANCE = 0.8
 SLOW, STUCK = 2.0, 4.0  # times as many draws as the diagnostics call for
-CANDIDATES = 16  # for a leap
+CANDIDATES, AT_ONCE = 8, 16  # for a leap, and the leaps whose candidates are weighed in one call
 
 
 @dataclass
@@ -100,7 +100,7 @@ class MarginalChains:
                 bar.update(len(self.chains[0].places) - before - bar.n)
 
     def _walk(self, chain: Chain, count: int, tune: bool) -> Generator[np.ndarray, Place, None]:
-        root = self.normal.root
+        root, offers = self.normal.root, self._offers(chain)
         for done in range(count):
             place, acceptance, diverged = yield from nuts_step(chain.places[-1], root, chain.size, chain.rng)
             if tune:
@@ -110,14 +110,21 @@ class MarginalChains:
             else:
                 place = chain.places[-1]
             if self.mixture:
-                place = yield from self._leap(chain, place, self.mixture)
+                place = yield from self._leap(chain, place, self.mixture, *next(offers))
             chain.places.append(place)
             chain.diverged.append(diverged)
 
-    def _leap(self, chain: Chain, place: Place, mixture: Mixture) -> Generator[np.ndarray, Place, Place]:
-        """Choose by importance among this place and fresh candidates, which keeps the posterior (i-SIR)."""
-        points = np.vstack([place.point, mixture.sample(chain.rng, CANDIDATES)])
-        densities = np.append(place.log_density + chain.excess, self.target.log_density(points[1:]))
+    def _offers(self, chain: Chain) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Candidates for each leap, with their log densities. They do not depend on where the chain is."""
+        while self.mixture:
+            points = chain.rng.permutation(self.mixture.sample(chain.rng, AT_ONCE * CANDIDATES))
+            yield from zip(np.split(points, AT_ONCE), np.split(self.target.log_density(points), AT_ONCE), strict=True)
+
+    def _leap(
+        self, chain: Chain, place: Place, mixture: Mixture, points: np.ndarray, densities: np.ndarray
+    ) -> Generator[np.ndarray, Place, Place]:
+        """Choose by importance among this place and the candidates, which keeps the posterior (i-SIR)."""
+        points, densities = np.vstack([place.point, points]), np.append(place.log_density + chain.excess, densities)
         chosen = np.nanargmax(densities - mixture.log_density(points) + chain.rng.gumbel(size=len(points)))
         if chosen:
             place = yield points[chosen]
