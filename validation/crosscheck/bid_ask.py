@@ -2,15 +2,14 @@
 
 import time
 
-from tapes import sample_file
-
 import nsmm_jax as nj
+from validation.common import data_folder
 
 
 def tapes():
     for model in ("bidask", "nsmm"):
         yield model, nj.simulate(seed=0, days=1, tick=0.01, model=model)
-    yield "bac_2013", nj.read_trades(sample_file("bac_2013"))
+    yield "bac_2013", nj.read_trades(data_folder() / "trades" / "bac_2013.csv.gz")
 
 
 if __name__ == "__main__":

@@ -1,14 +1,13 @@
 """A filter that is wrong on purpose must fail the cross-check."""
 
-from tapes import sample_file
-
 import nsmm_jax as nj
+from validation.common import data_folder
 
 
 def tapes():
     yield "simulated", nj.simulate(seed=0, days=1)
     for name in ("ibm_1999", "ibm_1990", "ibm_2013"):
-        yield name, nj.read_trades(sample_file(name))
+        yield name, nj.read_trades(data_folder() / "trades" / f"{name}.csv.gz")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`nsmm crosscheck FILE` with no options, in a new process with nothing compiled. Name tapes, or none for all."""
+"""`nsmm crosscheck FILE` in a new process with nothing compiled. Name some tapes, or none for all."""
 
 import json
 import os
@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 
-from tapes import sample_file
+from validation.common import data_folder
 
 TAPES = ["etr_2019", "ibm_1990", "ibm_1999", "ibm_2013", "bac_2013", "amzn_2012"]
 COMMAND = [
@@ -24,7 +24,12 @@ if __name__ == "__main__":
             os.times(),
             time.perf_counter(),
         )
-        printed = subprocess.run([*COMMAND, sample_file(name)], stdout=subprocess.PIPE, env=cold, check=True)
+        printed = subprocess.run(
+            [*COMMAND, data_folder() / "trades" / f"{name}.csv.gz"],
+            stdout=subprocess.PIPE,
+            env=cold,
+            check=True,
+        )
         cpu, seconds = sum(os.times()[2:4]) - sum(before[2:4]), time.perf_counter() - start
         print(
             f"{name}: {json.loads(printed.stdout)['verdict']}; {seconds:.0f} s, {cpu:.0f} CPU s", flush=True

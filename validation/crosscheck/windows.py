@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 
-from tapes import sample_file
+from validation.common import data_folder
 
 SIMULATED = {
     "simulated": {},
@@ -24,7 +24,7 @@ def check(name):
     if name in SIMULATED:
         trades = nj.simulate(seed=0, days=1, **SIMULATED[name])[:200]
     else:
-        trades = nj.read_trades(sample_file(name))[:200]
+        trades = nj.read_trades(data_folder() / "trades" / f"{name}.csv.gz")[:200]
     window = nj.crosscheck(trades, model="nsmm", seed=0).windows.iloc[0]
     print(
         f"{name}, {trades['time'].duplicated().mean():.0%} ties: {window['verdict']}, "
@@ -39,6 +39,6 @@ if __name__ == "__main__":
         check(sys.argv[2])
     else:
         for name in sys.argv[1:] or [*SIMULATED, *REAL]:
-            start, command = time.perf_counter(), [sys.executable, __file__, "--child", name]
+            start, command = time.perf_counter(), [sys.executable, "-m", __spec__.name, "--child", name]
             printed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
             print(f"{printed.strip()}; {time.perf_counter() - start:.0f} s", flush=True)

@@ -3,27 +3,19 @@
 A day's truth is its own effective spread, and the realized kernel of all its trades.
 """
 
-import os
-import sys
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
-from study import errors
 
 import nsmm_jax as nj
 from nsmm_jax.data import prepare
 from nsmm_jax.measures.classical import classical_estimates, quote_measures
+from validation.common import data_folder
+from validation.pooling.study import errors
 
 FEWEST, MOST = 30, 600
 
 if __name__ == "__main__":
-    if "NSMM_DATA" not in os.environ:
-        sys.exit("Set NSMM_DATA to the folder of sample data.")
-    trades, rng = (
-        nj.read_trades(Path(os.environ["NSMM_DATA"]) / "trades/ibm_1990.csv.gz"),
-        np.random.default_rng(0),
-    )
+    trades, rng = nj.read_trades(data_folder() / "trades" / "ibm_1990.csv.gz"), np.random.default_rng(0)
     days = [day for _, day in trades.groupby(trades["time"].dt.date)]
     truths = pd.DataFrame(
         {

@@ -1,6 +1,6 @@
 """Pooled against separate fits, on months whose days differ in volatility, noise and number of trades.
 
-The NSMM is given its own simulations, and the default model a textbook market. Name either, or none for both.
+The NSMM is given its own trades, and the book model a textbook market. Name either, or none for both.
 """
 
 import sys

@@ -118,13 +118,18 @@ class MarginalChains:
         """Candidates for each leap, with their log densities. They do not depend on where the chain is."""
         while self.mixture:
             points = chain.rng.permutation(self.mixture.sample(chain.rng, AT_ONCE * CANDIDATES))
-            yield from zip(np.split(points, AT_ONCE), np.split(self.target.log_density(points), AT_ONCE), strict=True)
+            yield from zip(
+                np.split(points, AT_ONCE), np.split(self.target.log_density(points), AT_ONCE), strict=True
+            )
 
     def _leap(
         self, chain: Chain, place: Place, mixture: Mixture, points: np.ndarray, densities: np.ndarray
     ) -> Generator[np.ndarray, Place, Place]:
         """Choose by importance among this place and the candidates, which keeps the posterior (i-SIR)."""
-        points, densities = np.vstack([place.point, points]), np.append(place.log_density + chain.excess, densities)
+        points, densities = (
+            np.vstack([place.point, points]),
+            np.append(place.log_density + chain.excess, densities),
+        )
         chosen = np.nanargmax(densities - mixture.log_density(points) + chain.rng.gumbel(size=len(points)))
         if chosen:
             place = yield points[chosen]
