@@ -30,7 +30,8 @@ class PanelTables(Result):
 
     Args:
         panel: What `fit_panel` returned, filtered or relabelled at will.
-        before, after: The two periods to compare. By default, each with the next.
+        before: The earlier of two periods to compare. By default, each is compared with the next.
+        after: The later one.
         errors: "robust" allows for serial dependence; "plain" gives the paper's errors.
         plugin: Show the paper's plug-in spreads, which are too low, instead of posterior expectations.
     """

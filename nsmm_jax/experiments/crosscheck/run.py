@@ -60,17 +60,19 @@ def crosscheck(
     """Compare the filter's posterior with MCMC's, under the same priors and with no tempering.
 
     Args:
-        trades, model, fit_options: As for `fit`, except that `tolerance` is 0.025 unless given.
+        trades: As for `fit`.
+        model: As for `fit`.
         method: "path" samples the continuous value at every trade, and checks the whole filter.
             "lattice" runs NUTS on the filter's likelihood, and checks the integral over the parameters.
             The default is "path", or "lattice" for the book model, whose hidden state is not continuous.
-        windows, length: How many evenly spaced windows to check, and their trades. A short tape is
-            checked whole, and a long one in 3 windows of 200.
+        windows: How many evenly spaced windows to check. A short tape is checked whole, and a long one in 3.
+        length: The trades in each window: 200 unless given.
         ess: Chains run until every parameter and value has this effective sample size, 400 or more.
         most_draws: The limit for each of the 4 chains. If it is reached, the verdict is "not converged".
             It is 40 times `ess` for "path", and 4 times for "lattice", unless given.
         control: Break the filter on purpose, by "coarse_lattice" or "wrong_clock", to see the check fail.
         report: Takes a line on each of several windows as it ends. By default it is shown to a person.
+        fit_options: As for `fit`, except that `tolerance` is 0.025 unless given.
     """
     if control is not None:
         require_choice("control", control, CONTROLS)

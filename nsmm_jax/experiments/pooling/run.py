@@ -51,7 +51,8 @@ def pool(
     Args:
         trades: A frame as for `fit`, which may hold several symbols, or a dict of frames by symbol.
         by: "day" or "symbol". The default is "symbol" if there are several, and otherwise "day".
-        model, fit_options: As for `fit`. A prior becomes that of the population's centre.
+        model: As for `fit`.
+        fit_options: As for `fit`. A prior becomes that of the population's centre.
     """
     by, groups, notes = _groups(trades, model, by, fit_options)
     alone, refusals = {}, {}

@@ -43,7 +43,9 @@ def study(
         fit_model: The model to fit, if it is not the `model` that makes the data.
         fit_clustering: "joint" estimates the clustering weights with the rest. "known" gives the fit
             their true values. "frequencies" plugs in the paper's estimates.
-        priors, fixed, tolerance: As for `fit`.
+        priors: As for `fit`.
+        fixed: As for `fit`.
+        tolerance: As for `fit`.
         batch_size: Replicates simulated under one `vmap`. It changes no result; by default memory bounds it.
         design: The arguments of `simulate`. A list for any of them, or for `fit_model` or
             `fit_clustering`, makes a grid of every combination.
