@@ -113,12 +113,12 @@ def fit_tape(tape: Tape, name: str | BaseModel, settings: Settings) -> Fit:
         fixed |= dict(zip(model.clustering_names, clustering.weights.tolist(), strict=True))
     space = Space(model, settings.priors, fixed)
     posterior = find_posterior(space, trades, settings.tolerance)
-    remarks = check_limits(space, posterior)
     if posterior.accuracy.lost_trades and settings.fixed:
         raise InputError(
             f"With {dict(settings.fixed)} fixed, {posterior.accuracy.lost_trades:,} of the trades are "
             "impossible. Free those parameters, or fix them at values that leave room for noise."
         )
+    remarks = check_limits(space, posterior)
     clustering = clustering or from_posterior(space, posterior)
     result = BookFit if isinstance(model, Book) else Fit
     return result(tape, space, clustering, posterior, settings.join_days, remarks, settings.tolerance)

@@ -230,7 +230,7 @@ class Fit(IntradayMethods, Result):
             notes.append(f"sigma is the whole volatility that the model's law for the value implies.{own}")
         if accuracy.lost_trades:
             notes.append(
-                f"The model gives {accuracy.lost_trades:,} of the trades a probability below 1e-300, "
+                f"The model gives {accuracy.lost_trades:,} of the trades a probability below 1e-250, "
                 "where the filter stops counting. It does not describe this tape's jumps or bad prints."
             )
         return notes

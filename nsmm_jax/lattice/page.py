@@ -49,6 +49,7 @@ class Page(NamedTuple):
     state: State
     earlier: Array  # see `backward`
     log_likelihood: Array  # given the earlier trades, whether or not it counts
+    lost: Array  # whether that is only the least that any trade is given
     filtered: Array  # [trade, moment], as in `laws.moments`
     smoothed: Array
     scores: Array  # [trade, parameter]; they sum to the derivative of the counted log-likelihood
@@ -104,7 +105,10 @@ def filter_page(
     windows = jnp.stack([layout.origin, schedule.rows])
     last = State(mass, jnp.append(*row((windows.T, pilots), layout.size - 1)))
     log_likelihood = jnp.where(totals > LEAST_TOTAL, log(totals) + log_factor, np.log(LEAST_TOTAL))
-    return Page(layout.size, last, earlier, log_likelihood, filtered, smoothed, scores, edge, windows), tables
+    lost = totals < 1e4 * FLOOR
+    return Page(
+        layout.size, last, earlier, log_likelihood, lost, filtered, smoothed, scores, edge, windows
+    ), tables
 
 
 def _lay_out(

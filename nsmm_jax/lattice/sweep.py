@@ -14,7 +14,7 @@ from jax import Array
 from nsmm_jax.lattice.filter import Reading
 from nsmm_jax.lattice.laws import Lattice
 from nsmm_jax.lattice.page import Page, Request, State, blank_tables, count_kernels, filter_page, no_state
-from nsmm_jax.lattice.recursion import LEAST_TOTAL, Tables
+from nsmm_jax.lattice.recursion import Tables
 from nsmm_jax.models.base import Trades
 from nsmm_jax.runtime.native import tuned_jit
 
@@ -116,7 +116,7 @@ def _readings(page: Page, log_likelihood: Array) -> Array:
     offset, square, spread, buy = (moment / jnp.maximum(total, 1e-300) for moment in moments)
     reading = Reading(
         log_likelihood,
-        1.0 * (page.log_likelihood == np.log(LEAST_TOTAL)),
+        1.0 * page.lost,
         offset,
         jnp.maximum(square - offset**2, 0.0),
         spread,

@@ -28,7 +28,8 @@ class WeightedSample(NamedTuple):
 
     @property
     def normal(self) -> Normal:
-        return weighted_normal(self.points, self.weights)
+        mean, covariance = weighted_normal(self.points, self.weights)
+        return Normal(mean, covariance + 1e-18 * np.eye(len(mean)))  # even if one point has all the weight
 
     def resampled(self, count: int, seed: int = 0) -> np.ndarray:
         """Points in random order, each as often as its weight says, give or take one."""

@@ -12,6 +12,8 @@ from nsmm_jax.posterior.priors import LogPrior
 from nsmm_jax.posterior.ranges import FARTHEST, Ranges
 from nsmm_jax.runtime.errors import InputError
 
+NEAR_EDGE = 5.5  # the coordinate at which to start if a guess is out of range
+
 
 class Space:
     """A point has a coordinate for each free parameter: see `Ranges`.
@@ -103,7 +105,9 @@ class Space:
         guess = {name: each.example for name, each in self.parameters.items()} | self.model.start(trades)
         values = np.array([guess[name] for name in self.names])
         point = self.ranges.points(values)
-        return np.where((values > self.low) & (values < self.high), point, np.clip(point, -3, 3))
+        return np.where(
+            (values > self.low) & (values < self.high), point, np.clip(point, -NEAR_EDGE, NEAR_EDGE)
+        )
 
 
 @functools.cache

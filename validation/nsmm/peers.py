@@ -62,13 +62,10 @@ def windows(fit: nj.Fit) -> tuple[np.ndarray, np.ndarray]:
     model, trades = fit.model, fit.covariates
     days = pd.Series(trades["price"]).groupby(trades["opens"].cumsum())
     centres = days.rolling(5, 1, center=True).median().to_numpy(int)
-    params = model.tabulate({name: np.array([value]) for name, value in fit.params.items()})
-
-    def emission(price: jax.Array, centre: jax.Array) -> jax.Array:
-        trade = model.annotate(params, {"grid_price": price})
-        return model.observation(params, trade, centre + np.arange(TICKS) - TICKS / 2, 0.0)[0, 0, :, 0]
-
-    return centres, np.asarray(jax.vmap(emission)(trades["grid_price"], centres))
+    params = model.tabulate({name: np.array(value) for name, value in fit.params.items()})
+    values = centres + (np.arange(TICKS) - TICKS / 2)[:, None]
+    emissions = model.observation(params, model.annotate(params, trades), values, 0.0)
+    return centres, np.ascontiguousarray(emissions[0, 0].T)
 
 
 def published(fit: nj.Fit) -> tuple[float, float]:
