@@ -28,6 +28,7 @@ from .models.stated.rounded import Rounded as Rounded
 from .report import plots as plots
 from .report.page import write_report as write_report
 from .report.panel_tables import PanelTables as PanelTables
+from .runtime.cache import keep_compiled_code as keep_compiled_code
 from .runtime.errors import InputError as InputError
 from .samplers.numpyro_model import lattice_model as lattice_model
 from .samplers.numpyro_model import observe_lattice as observe_lattice

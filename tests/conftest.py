@@ -6,6 +6,7 @@ import jax
 import pytest
 from hypothesis import settings
 
+import nsmm_jax
 from nsmm_jax import cli
 from nsmm_jax.runtime import precision
 
@@ -15,7 +16,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def _leave_the_users_cache_alone(monkeypatch):
-    monkeypatch.setattr(cli, "keep_compiled_code", lambda: None)
+    monkeypatch.setattr(nsmm_jax, "keep_compiled_code", lambda: None)
 
 
 @pytest.fixture

@@ -15,12 +15,13 @@ import pkgutil
 import sys
 from collections.abc import Sequence
 
+import nsmm_jax
 from nsmm_jax.cli import commands
 from nsmm_jax.cli.paths import guard_paths
 from nsmm_jax.runtime.errors import InputError
 
 INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
-COLLECT_EVERY = 300_000  # new objects
+COLLECT_EVERY = 1_000_000  # new objects
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -37,16 +38,6 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def keep_compiled_code() -> None:
-    """Turn on JAX's cache of compiled code. It is process-wide, so only the command does this."""
-    import jax
-    import platformdirs
-
-    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
-        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("nsmm_jax"))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-
-
 def collect_rarely() -> None:
     """Importing and tracing make millions of lasting objects, which Python would search again and again."""
     gc.set_threshold(COLLECT_EVERY)
@@ -59,7 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             args = build_parser().parse_args(argv)
             collect_rarely()
             guard_paths(args)
-            keep_compiled_code()
+            nsmm_jax.keep_compiled_code()
             result = args.run(args)
             print(json.dumps(result.to_dict(), allow_nan=False) if args.json else result)
         finally:

@@ -1,6 +1,5 @@
 """Loops over small arrays, compiled to plain machine loops."""
 
-import contextlib
 import functools
 import math
 from collections.abc import Callable, Hashable, Iterable
@@ -25,12 +24,15 @@ TUNING: dict[str, Any] = {
 @functools.cache
 def compiler_options() -> dict[str, Any]:
     """Those of TUNING that this JAX knows. They change only the speed, and any other would be fatal."""
-    known = {}
-    for name, value in TUNING.items():
-        with contextlib.suppress(jax.errors.JaxRuntimeError):
-            jax.jit(lambda: 0).lower().compile({name: value})
-            known[name] = value
-    return known
+    return TUNING if _are_known(TUNING) else {name: x for name, x in TUNING.items() if _are_known({name: x})}
+
+
+def _are_known(options: dict[str, Any]) -> bool:
+    try:
+        jax.jit(lambda: 0).lower().compile(options)
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True
 
 
 def tuned_jit(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:

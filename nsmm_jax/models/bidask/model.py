@@ -24,6 +24,7 @@ from jax import Array
 from jax.nn import sigmoid
 from jax.scipy.special import logit
 from numpyro.distributions import Beta, LogNormal, Normal
+from numpyro.distributions.distribution import validation_enabled
 
 from nsmm_jax.data import Tape
 from nsmm_jax.models.base import NO_CLASSES, Parameter, Params, Trades
@@ -45,7 +46,8 @@ JUMP_DENSITY = 5e-5  # per unit of log price: one trade in a million jumps, by u
 
 
 def _share(a: float, b: float, example: float, unit: str = "probability") -> Parameter:
-    return Parameter(unit, 0.0, 1.0, Beta(a, b, validate_args=False), example)
+    with validation_enabled(False):  # of the Dirichlet law inside, which would compile during the import
+        return Parameter(unit, 0.0, 1.0, Beta(a, b, validate_args=False), example)
 
 
 def _positive(unit: str, median: float, log_sd: float, low: float = 0.0) -> Parameter:

@@ -1,0 +1,64 @@
+"""Numbers as text, with only the digits that their errors leave known."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+SDS_IN_90 = 3.29  # the width of a normal law's central 90%
+LEAST_ERROR = 3  # in units of the last digit shown
+MOST_DIGITS = 6
+OF_AN_ESTIMATE = re.compile(r"(?:(.*?)_)??(robust_sd|sd|se|mcse|5%|50%|95%)")
+BESIDE_THE_ESTIMATE = ("truth", "spread_plugin")  # columns in the units of a table's one estimate
+
+
+def format_number(number: float) -> str:
+    """Five significant digits, and large figures to one decimal place."""
+    return f"{number:,.1f}".removesuffix(".0") if abs(number) >= 1e4 else f"{number:.5g}"
+
+
+def known_places(error: float) -> int:
+    """The decimal places worth showing of a number with this standard error."""
+    return max(int(np.ceil(np.log10(LEAST_ERROR / error))), 0)
+
+
+def as_known(table: pd.DataFrame) -> pd.DataFrame:
+    """`table`, with each estimate that has an error as text, rounded alike with its error and interval.
+
+    The error of `x` is in `x_sd`, `x_se`, `x_mcse` or `x_5%` and `x_95%`, or in `sd`, `se` or `5%` and `95%`
+    if these follow it.
+    """
+    shown = table.copy()
+    for columns in estimates(table).values():
+        parts = {part: table[name].to_numpy(float, na_value=np.nan) for part, name in columns.items()}
+        error = next((parts[part] for part in ("sd", "se", "mcse") if part in parts), None)
+        if error is None and {"5%", "95%"} <= {*parts}:
+            error = (parts["95%"] - parts["5%"]) / SDS_IN_90
+        if error is not None:
+            for part, name in columns.items():
+                shown[name] = list(map(_rounded, parts[part], parts[""], error))
+    return shown
+
+
+def estimates(table: pd.DataFrame) -> dict[str, dict[str, str]]:
+    """For each column of estimates, those that go with it by their part: "" is itself, "sd" its sd."""
+    names = [name for name, dtype in table.dtypes.items() if isinstance(name, str) and dtype.kind == "f"]
+    found: dict[str, dict[str, str]] = {}
+    latest = ""
+    for name in names if table.columns.is_unique else ():
+        if not (match := OF_AN_ESTIMATE.fullmatch(name)):
+            latest = name
+        elif (owner := match[1] or latest) in names:
+            beside = {} if match[1] else {other: other for other in BESIDE_THE_ESTIMATE if other in names}
+            found.setdefault(owner, {"": owner} | beside)[match[2]] = name
+    return found
+
+
+def _rounded(number: float, estimate: float, error: float) -> str | float:
+    if np.isnan(number):
+        return number
+    if (
+        not abs(estimate) * 10.0**-MOST_DIGITS < error < np.inf or error < 1e-12
+    ):  # fixed, or of no known error
+        return format_number(number)
+    return f"{number:z,.{known_places(error)}f}"
