@@ -51,6 +51,12 @@ class Fit(IntradayMethods, Result):
         return self.tape.tick
 
     @property
+    def symbol(self) -> str | None:
+        """That in the trades' `symbol` column, if they have one."""
+        named = self.tape.frame["symbol"].dropna() if "symbol" in self.tape.frame else ()
+        return str(next(iter(named), "")) or None
+
+    @property
     def params(self) -> dict[str, float]:
         """Every parameter, at its posterior mean or its fixed value."""
         return self.space.fixed | dict(zip(self.space.names, self.posterior.mean.tolist(), strict=True))
@@ -182,7 +188,8 @@ class Fit(IntradayMethods, Result):
     def headline(self) -> str:
         first, last = (f"{time:%Y-%m-%d}" for time in self.tape.frame["time"].iloc[[0, -1]])
         days = f"on {first}" if first == last else f"from {first} to {last}"
-        return f"Model {self.model.name} on {len(self.tape):,} trades {days}, with a tick of {self.tick:g}"
+        trades = f"{len(self.tape):,} trades" + (f" of {self.symbol}" if self.symbol else "")
+        return f"Model {self.model.name} on {trades} {days}, with a tick of {self.tick:g}"
 
     def tables(self) -> dict[str, pd.DataFrame]:
         summary = self.summary()

@@ -89,14 +89,14 @@ def summary_table(
 
 
 def answer_table(summary: pd.DataFrame, mean_price: float) -> pd.DataFrame:
-    """The spread and σ, to the digits that are known and in everyday units."""
+    """The spread and σ in everyday units."""
     spread, sigma = (summary.loc[name, ["mean", "5%", "95%"]] for name in ("spread", "sigma"))
     rows = {
         "Effective spread": (spread, "what buying and at once selling costs, in the prices' currency"),
         "In basis points": (1e4 * spread / mean_price, "the same, in hundredths of a percent of the price"),
         "Volatility, %": (100 * sigma, "the sd of a year's change in the value, from trading hours alone"),
     }
-    table = [[*(float(f"{x:.3g}") for x in figures), meaning] for figures, meaning in rows.values()]
+    table = [[*figures, meaning] for figures, meaning in rows.values()]
     return pd.DataFrame(table, list(rows), ["estimate", "5%", "95%", "meaning"])
 
 

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # which loads scipy.optimize on first use
 from scipy.linalg import cho_solve_banded, cholesky_banded
-from scipy.optimize import minimize_scalar
 
 LOG_RATIOS = (-25.0, 15.0)  # of the value's variance over a mean gap to the noise's
 
@@ -32,6 +32,6 @@ def local_level(changes: np.ndarray, gaps: np.ndarray) -> LocalLevel:
         noise = np.mean(change * cho_solve_banded((factor, True), change))
         return np.log(noise) / 2 + np.log(factor[0]).mean(), noise
 
-    best = minimize_scalar(lambda log_ratio: profile(log_ratio)[0], bounds=LOG_RATIOS).x
+    best = scipy.optimize.minimize_scalar(lambda log_ratio: profile(log_ratio)[0], bounds=LOG_RATIOS).x
     noise = float(profile(best)[1])
     return LocalLevel(float(noise * np.exp(best) / gap.mean()), noise)

@@ -12,11 +12,11 @@ from nsmm_jax.experiments.panel.differences import differences
 from nsmm_jax.experiments.panel.frame import fitted_by_symbol
 from nsmm_jax.report import paper
 from nsmm_jax.report.formats import Table
-from nsmm_jax.runtime.display import Result
+from nsmm_jax.runtime.display import Result, text_table
 from nsmm_jax.storage.files import PathLike, write_whole
 
 MOST_SHOWN = 40  # rows of a panel whose every table is displayed
-OVERVIEW = ("symbol", "period", "model", "trades", "sigma", "rho", "psi", "spread")
+OVERVIEW = ("symbol", "period", "model", "trades", "sigma", "sigma_sd", "rho", "psi", "spread", "spread_sd")
 PREAMBLE = r"""\documentclass{article}
 \usepackage[T1]{fontenc}
 \usepackage[margin=2cm]{geometry}
@@ -96,7 +96,8 @@ class PanelTables(Result):
         failed = int(self.panel["error"].notna().sum())
         trades = self.panel.loc[self.panel["error"].isna(), "trades"].sum()
         counts = f"{len(self.panel) - failed:,} fitted, {failed:,} failed"
-        return f"Panel of {len(self._by_symbol):,} symbols and {trades:,.0f} trades: {counts}"
+        symbols = f"{len(self._by_symbol):,} symbol{'s' * (len(self._by_symbol) != 1)}"
+        return f"Panel of {symbols} and {trades:,.0f} trades: {counts}"
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """The overview. The paper's tables are in `fractions`, `estimates` and `differences`."""
@@ -136,7 +137,7 @@ class PanelTables(Result):
             [
                 *map(repr, self._shown()),
                 self.headline(),
-                *(table.to_string(max_rows=MOST_SHOWN, na_rep="-", index=False) for table in tables.values()),
+                *(text_table(table, max_rows=MOST_SHOWN, index=False) for table in tables.values()),
                 "\n".join([*self.notes(), *(f"Failed, {row.symbol}: {row.error}" for row in failures)]),
             ]
         )

@@ -57,8 +57,6 @@ def estimates(table: pd.DataFrame) -> dict[str, dict[str, str]]:
 def _rounded(number: float, estimate: float, error: float) -> str | float:
     if np.isnan(number):
         return number
-    if (
-        not abs(estimate) * 10.0**-MOST_DIGITS < error < np.inf or error < 1e-12
-    ):  # fixed, or of no known error
+    if not max(abs(estimate) * 10.0**-MOST_DIGITS, 1e-12) < error < np.inf:  # fixed, or of unknown error
         return format_number(number)
     return f"{number:z,.{known_places(error)}f}"

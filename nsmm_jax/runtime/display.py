@@ -7,12 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+from nsmm_jax.runtime.digits import as_known, format_number
+
 NOTEBOOK_ROWS = 100
-
-
-def format_number(number: float) -> str:
-    """Five significant digits, and large figures to one decimal place."""
-    return f"{number:,.1f}".removesuffix(".0") if abs(number) >= 1e4 else f"{number:.5g}"
 
 
 class Result(ABC):
@@ -47,11 +44,7 @@ class Result(ABC):
         return {**self.facts(), **tables, "notes": self.notes()}
 
     def __repr__(self) -> str:
-        tables = [
-            f"{self.caption(name)}\n"
-            + (table.to_string(float_format=format_number, na_rep="-") if len(table) else "None.")
-            for name, table in self.tables().items()
-        ]
+        tables = [f"{self.caption(name)}\n{text_table(table)}" for name, table in self.tables().items()]
         return "\n\n".join(filter(None, [self.headline(), *tables, "\n".join(self.notes())]))
 
     def _repr_html_(self) -> str:
@@ -69,6 +62,12 @@ def as_notebook_html(markup: str) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>'
 
 
+def text_table(table: pd.DataFrame, **options: Any) -> str:
+    if not len(table):
+        return "None."
+    return as_known(table).to_string(float_format=format_number, na_rep="-", **options)
+
+
 def html_table(table: pd.DataFrame, most_rows: int | None = None) -> str:
     """With all text escaped, and no cell cut short."""
-    return table.to_html(float_format=format_number, na_rep="–", border=0, max_rows=most_rows)
+    return as_known(table).to_html(float_format=format_number, na_rep="–", border=0, max_rows=most_rows)

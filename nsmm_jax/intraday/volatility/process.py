@@ -12,8 +12,8 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # which loads scipy.optimize on first use
 from scipy import sparse
-from scipy.optimize import minimize
 
 from nsmm_jax.intraday.volatility.cells import Cells
 from nsmm_jax.intraday.volatility.tridiagonal import Tridiagonal, accumulated
@@ -145,4 +145,8 @@ def likeliest_dynamics(
     start = np.zeros(len(directions))
     options = {"eps": 1e-4, "ftol": TOLERANCE / max(abs(loss(*start)), 1.0), "maxiter": 12}
     bounds = [(-4, 4)] * len(start)
-    return dynamics(minimize(lambda x: loss(*x), start, method="L-BFGS-B", bounds=bounds, options=options).x)
+    return dynamics(
+        scipy.optimize.minimize(
+            lambda x: loss(*x), start, method="L-BFGS-B", bounds=bounds, options=options
+        ).x
+    )
