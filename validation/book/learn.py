@@ -1,6 +1,6 @@
 """Learn the midpoint's law from the quoted tapes, and score it on tapes that it was not learnt from.
 
-    NSMM_DATA=... python validation/book/learn.py [--write]
+    NSMM_DATA=... python -m validation.book.learn [--write]
 
 It prints the tables of docs/book.md, in about five minutes of one core. `--write` replaces the package's
 numbers, which is needed after any change to the clues, the law of trades or its fit. Scores are those of
@@ -15,13 +15,13 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
-from lessons import all_lessons, weights
-from network import Learner
 from scipy.optimize import minimize
-from tapes import FAMILIES, QUOTED
 
 from nsmm_jax.fitting.book.errors import mean_of
 from nsmm_jax.models.book import midpoint, reader
+from validation.book.lessons import all_lessons, weights
+from validation.book.network import Learner
+from validation.book.tapes import FAMILIES, QUOTED
 
 COLUMNS = ["spread", "covers", "width", "tenths", "sigma", "sigma_bias", "value"]
 

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from network import Targets
-from tapes import FAMILIES, Example, examples
 
 import nsmm_jax as nj
 from nsmm_jax.models.book.midpoint import Inputs, inputs, offset
 from nsmm_jax.models.book.reader import Estimates, Reader, estimated_spread
+from validation.book.network import Targets
+from validation.book.tapes import FAMILIES, Example, examples
 
 VARIANT, SHORT = 0.4, 0.4  # the weight of such a lesson, against 1
 FAMILY_WEIGHTS = {

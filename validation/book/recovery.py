@@ -1,17 +1,17 @@
 """The default fit on its own simulated markets, on textbook markets and on two dealers' tapes, and its speed.
 
-NSMM_DATA=... python validation/book/recovery.py
+NSMM_DATA=... python -m validation.book.recovery
 """
 
 import time
 
-import markets
 import numpy as np
 import pandas as pd
-from tapes import DATA, quoted
 
 import nsmm_jax as nj
 from nsmm_jax.measures.classical import classical_estimates
+from validation.book import markets
+from validation.book.tapes import DATA, quoted
 
 DESIGNS = {
     "sixteenths": {"days": 2, "sigma": 0.32},
@@ -49,7 +49,7 @@ def dealers():
         print(
             name,
             f"kernel {kernel:.3f}",
-            {k: round(f.summary().at["sigma", "mean"], 3) for k, f in fits.items()},
+            {k: round(float(f.summary().at["sigma", "mean"]), 3) for k, f in fits.items()},
         )
         print(pd.DataFrame({k: f.spreads()["spread"] for k, f in fits.items()}).round(3))
 

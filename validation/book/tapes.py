@@ -1,14 +1,14 @@
 """The tapes that the midpoint's law is learnt from: the quoted ones, variants of them, and simulated ones."""
 
-import os
-from pathlib import Path
 from typing import NamedTuple
 
-import markets
 import numpy as np
 import pandas as pd
 
-DATA = Path(os.environ.get("NSMM_DATA", "data"))
+from validation.book import markets
+from validation.common import data_folder
+
+DATA = data_folder()
 QUOTED = DATA.parent / "quoted"
 FAMILIES = ("us_2007", "us_modern", "china", "gulf", "crypto", "sparse", "simulated")
 

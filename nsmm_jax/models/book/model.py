@@ -58,8 +58,8 @@ class Book(BaseModel):
         return guess | {"unstated": float(np.clip(np.mean(trades["side"] == 0) - 0.1, 0.007, 0.99))}
 
     def temper(self, trades: Trades) -> float:
-        """No real market follows the law of trades exactly, so a long tape would override any prior, and
-        bend the parameters that prices say little of to mend other faults.
+        """No real market follows the law of trades exactly, so a long tape would give its parameters a
+        false precision, and override the priors of those that prices say little of.
         """
         return min(WORTH / len(trades["price"]), 1.0) if self.tempered else 1.0
 

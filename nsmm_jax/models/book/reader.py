@@ -109,9 +109,9 @@ def smoothed(estimates: Estimates, trades: Trades) -> tuple[np.ndarray, np.ndarr
     return midpoint, estimates.variance * np.where(measured, 1.0, kept)
 
 
-def wide(spread: np.ndarray) -> float:
-    """The share of the mean spread that is beyond one tick."""
-    return 1 - 1 / max(spread.mean(), 1)
+def wide(ticks: np.ndarray) -> float:
+    """The share of the mean of `ticks` that is beyond one tick."""
+    return 1 - 1 / max(ticks.mean(), 1)
 
 
 def doubt_terms(spread: np.ndarray, trades: Trades) -> np.ndarray:
@@ -132,7 +132,8 @@ def unidentified(spread: np.ndarray, trades: Trades, bounce_sd: float) -> float:
     as it is where the value moves by many spreads between trades.
     """
     estimated = spread @ ~has_quotes(trades) / max(spread.sum(), 1e-300)
-    return float(
-        estimated
-        * max(np.sqrt(learnt()["doubt"] @ doubt_terms(spread, trades)), min(bounce_sd, WIDEST) * wide(spread))
-    )
+    held_out = np.sqrt(learnt()["doubt"] @ doubt_terms(spread, trades))
+    # Where prices seldom move by more than a tick, no wider spread can hide in them.
+    moves = np.abs(trades["change"][trades["change"] != 0])
+    hidden = min(bounce_sd, WIDEST) * wide(moves) if len(moves) else 0.0
+    return float(estimated * max(held_out, hidden))
