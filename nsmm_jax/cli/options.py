@@ -69,14 +69,16 @@ def fit_options(args: argparse.Namespace) -> dict[str, Any]:
     return given(args, FIT_OPTIONS)
 
 
-def add_design_arguments(parser: argparse.ArgumentParser) -> None:
+def add_design_arguments(
+    parser: argparse.ArgumentParser, models: str = "nsmm (default), bidask or book"
+) -> None:
     group = parser.add_argument_group("simulating")
     group.add_argument("--seed", type=int, help="default: 0")
     group.add_argument("--days", type=int, help="default: 22")
     group.add_argument("--trades-per-day", type=int, metavar="TRADES", help="default: 1500")
     group.add_argument("--price", type=number, help="at the start (default: 45)")
     group.add_argument("--tick", type=number, help="default: 1/16")
-    group.add_argument("--model", help="nsmm (default), bidask or book")
+    group.add_argument("--model", help=models)
     group.add_argument("--mu", type=number, help="drift a year (default: 0)")
     group.add_argument("--sigma", type=number, help="volatility a year (default: 0.32)")
     group.add_argument("--rho", type=number, help="noise (default: 0.2)")

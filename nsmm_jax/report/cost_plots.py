@@ -41,13 +41,13 @@ def plot_fractions(fit: Fit) -> Figure:
 
 
 def plot_spreads(fit: Fit, buckets: Sequence[float] = SIZE_BUCKETS) -> Figure:
-    """The share-weighted effective spread for each range of trade sizes."""
+    """The share-weighted effective spread for each range of trade sizes, with its 90% interval."""
     table = fit.spreads(buckets)
     figure, (axes,) = canvas(height=1.2 + 0.4 * len(table))
     at = np.arange(len(table))
-    bars = axes.barh(at - 0.2, 100 * table["spread"], 0.4, color=BLUE, label="posterior expectation")
+    axes.barh(at - 0.2, 100 * table["spread"], 0.4, color=BLUE, label="estimate")
     axes.barh(at + 0.2, 100 * table["spread_plugin"], 0.4, color="0.75", label="the paper's plug-in")
-    axes.bar_label(bars, fmt="{:#.3g}", padding=3, fontsize=8)
+    axes.hlines(at - 0.2, 100 * table["5%"], 100 * table["95%"], "black", lw=0.8, label="90% interval")
     axes.set_yticks(at, [f"{size}\nn = {trades:,}" for size, trades in table["trades"].items()], fontsize=8)
     axes.set_xlabel("Effective spread, cents")
     axes.invert_yaxis()

@@ -64,7 +64,7 @@ def plot_running(fit: Fit, names: Sequence[str] | None = None) -> Figure:
     for axes, name in zip(grid, names, strict=True):
         mean, half = running[name], Z_90 * running[f"{name}_sd"]
         low, high = (np.clip(edge, *limits.get(name, (0, None))) for edge in (mean - half, mean + half))
-        axes.plot(mean, color=BLUE, linewidth=1.2, label="posterior mean")
+        axes.plot(mean, color=BLUE, linewidth=1.2, label="estimate so far")
         axes.fill_between(running.index, low, high, label="± 1.64 sd", **BAND)
         # The first estimates are so uncertain that they would flatten the rest.
         settled = running.index >= running.index[-1] / 50

@@ -12,6 +12,7 @@ from nsmm_jax.runtime.errors import InputError, require_count
 
 SHOWN = ("sigma", "rho", "value", "spread", "spread_plugin")
 MOST_COLUMNS = 3
+LIMITS = {"bias": (-np.inf, np.inf), "rmse": (0, np.inf), "coverage_90": (0, 1)}
 
 
 def plot_study(study: Study, quantities: list[str] | None = None) -> Figure:
@@ -35,9 +36,9 @@ def plot_study(study: Study, quantities: list[str] | None = None) -> Figure:
         ):
             axes.axhline(aim, color="0.7", linewidth=0.8)
             for line, rows in table[table["quantity"] == name].groupby("line", sort=False):
-                axes.errorbar(
-                    rows["design"], rows[measure], 2 * rows[f"{measure}_mcse"], fmt="o-", label=line
-                )
+                middle, half = rows[measure].to_numpy(), 2 * rows[f"{measure}_mcse"].to_numpy()
+                ends = np.clip([middle - half, middle + half], *LIMITS[measure])
+                axes.errorbar(rows["design"], middle, np.abs(ends - middle), fmt="o-", label=line)
             axes.margins(x=0.15)
         column[0].set_title(label(name), fontsize=10)
     for axes, meaning in zip(grid[:, 0], ["bias", "RMSE", "coverage of 90% intervals"], strict=True):

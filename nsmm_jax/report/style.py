@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from nsmm_jax.report.labels import ANNUAL, label
+from nsmm_jax.report.labels import ANNUAL, SPREADS, label
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, PURPLE, GREY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#8C8C8C"
@@ -23,8 +24,14 @@ class Plot(Figure):
 
 
 def png(figure: Figure, dpi: int) -> bytes:
-    content = io.BytesIO()
-    figure.savefig(content, format="png", dpi=dpi)
+    """Drawn once, where `savefig` would draw it twice."""
+    content, own_dpi, own_canvas = io.BytesIO(), figure.dpi, figure.canvas
+    figure.set_dpi(dpi)
+    try:
+        FigureCanvasAgg(figure).print_png(content, pil_kwargs={"compress_level": 3})
+    finally:
+        figure.set_canvas(own_canvas)
+        figure.set_dpi(own_dpi)
     return content.getvalue()
 
 
@@ -55,9 +62,11 @@ def legend(figure: Figure, axes: Axes | None = None) -> None:
 
 
 def name_axis(axes: Axes, side: str, name: str) -> None:
-    """Label the "x" or "y" axis as that of an estimate, with annual rates in per cent."""
+    """Label the "x" or "y" axis as that of an estimate: annual rates in per cent, spreads in cents."""
     axis, annual = getattr(axes, f"{side}axis"), name in ANNUAL
-    axis.set_label_text(label(name) + ", a year" * annual)
+    axis.set_label_text(label(name) + ", a year" * annual + ",\ncents" * (name in SPREADS))
+    if name in SPREADS:
+        axis.set_major_formatter(lambda spread, _: f"{round(100 * spread, 10):z,g}")
     if annual:
         axis.set_major_formatter(percent)
 

@@ -40,6 +40,20 @@ def as_known(table: pd.DataFrame) -> pd.DataFrame:
     return shown
 
 
+def with_intervals(table: pd.DataFrame) -> pd.DataFrame:
+    """As `as_known`, but narrower: each interval is in its estimate's cell, as 0.099 (0.088 to 0.111)."""
+    shown = as_known(table)
+    for name, parts in estimates(table).items():
+        if {"5%", "95%"} <= {*parts}:
+            ends = zip(shown[name], shown.pop(parts["5%"]), shown.pop(parts["95%"]), strict=True)
+            shown[name] = [f"{x} ({low} to {high})" if _differ(low, high) else x for x, low, high in ends]
+    return shown
+
+
+def _differ(low: str | float, high: str | float) -> bool:
+    return isinstance(low, str) and isinstance(high, str) and low != high
+
+
 def estimates(table: pd.DataFrame) -> dict[str, dict[str, str]]:
     """For each column of estimates, those that go with it by their part: "" is itself, "sd" its sd."""
     names = [name for name, dtype in table.dtypes.items() if isinstance(name, str) and dtype.kind == "f"]
@@ -51,7 +65,8 @@ def estimates(table: pd.DataFrame) -> dict[str, dict[str, str]]:
         elif (owner := match[1] or latest) in names:
             beside = {} if match[1] else {other: other for other in BESIDE_THE_ESTIMATE if other in names}
             found.setdefault(owner, {"": owner} | beside)[match[2]] = name
-    return found
+    # A mean with an sd and no more describes a sample: that sd is not its error.
+    return {name: parts for name, parts in found.items() if parts != {"": "mean", "sd": "sd"}}
 
 
 def _rounded(number: float, estimate: float, error: float) -> str | float:

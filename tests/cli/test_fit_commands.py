@@ -6,31 +6,35 @@ import pytest
 import nsmm_jax as nj
 
 
-def test_the_demo_shows_estimates_near_the_truth(command):
-    status, printed = command("demo", "--days", 4, "--json")
-    summary = json.loads(printed.out)["summary"]
-    assert status == 0
-    for name in ("sigma", "rho", "spread"):
-        assert summary[name]["mean"] == pytest.approx(
-            summary[name]["truth"], abs=4 * summary[name]["robust_sd"]
-        )
+@pytest.mark.parametrize(
+    ("options", "model", "own"), [([], "book", "bounce"), (["--rho", 0.3], "nsmm", "rho")]
+)
+def test_the_demo_shows_estimates_near_the_truth(command, options, model, own):
+    status, printed = command("demo", "--days", 4, *options, "--json")
+    shown = json.loads(printed.out)
+    assert (status, shown["model"]) == (0, model)
+    for row in (shown["summary"][name] for name in ("sigma", "spread", own)):
+        assert row["mean"] == pytest.approx(row["truth"], abs=4 * max(row["sd"], row["robust_sd"]))
+    assert shown["answer"]["Volatility, %"]["truth"] == pytest.approx(
+        100 * shown["summary"]["sigma"]["truth"]
+    )
 
 
 def test_fit_prints_and_writes_what_the_library_gives(command):
     assert command("simulate", "tape.csv.gz", "--days", 2, "--seed", 4, "--tick", "1/16")[0] == 0
-    status, printed = command("fit", "tape.csv.gz", "--model", "nsmm", "--values", "values.csv", "--json")
-    expected = nj.fit(nj.read_trades("tape.csv.gz"), "nsmm")
+    status, printed = command("fit", "tape.csv.gz", "--values", "values.csv", "--json")
+    expected = nj.fit(nj.read_trades("tape.csv.gz"))
     assert status == 0
     assert json.loads(printed.out)["summary"]["sigma"]["mean"] == pytest.approx(
-        expected.params["sigma"], rel=1e-14
+        expected.summary()["mean"]["sigma"], rel=1e-14
     )
     assert pd.read_csv("values.csv")["smoothed"].to_numpy() == pytest.approx(
         expected.values()["smoothed"].to_numpy()
     )
-    text = command("fit", "tape.csv.gz", "--model", "nsmm", "--fractions")[1].out
-    assert all(word in text for word in ("a year", "currency", "15/16", "500 < size"))
+    text = command("fit", "tape.csv.gz", "--fractions")[1].out
+    assert all(word in text for word in ("annual rate", "currency", "15/16", "500 < size"))
     within = "--jumps", "--days", "--time-of-day", "--impact", "--volatility", "path.csv", "--every", "5min"
-    printed = json.loads(command("fit", "tape.csv.gz", "--model", "nsmm", *within, "--json")[1].out)
+    printed = json.loads(command("fit", "tape.csv.gz", *within, "--json")[1].out)
     assert [day["sigma"] for day in printed["by_day"].values()] == pytest.approx(
         list(expected.days()["sigma"])
     )
@@ -45,7 +49,7 @@ def test_errors_are_one_line_and_lose_nothing(command, tmp_path):
         (("simulate", "tape.csv"), "--overwrite"),
         (("fit", "*.csv", "--values", "tape.csv"), "one of the input files"),
         (("fit", "absent.csv"), "absent.csv"),
-        (("demo", "--sigma", 32), "fractions"),
+        (("demo", "--sigma", 32), "0.32, not 32"),
     ]:
         status, printed = command(*words)
         assert (status, printed.out, printed.err.count("\n")) == (1, "", 1)

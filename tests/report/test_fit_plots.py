@@ -1,6 +1,7 @@
 import dataclasses
 import importlib
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -112,8 +113,21 @@ def test_the_command_saves_and_reports_on_the_shortest_of_tapes(tmp_path, capsys
         nj.load("fit.nc").params["rho"]
     )
     page = (tmp_path / "fit.html").read_text()
-    assert page.count("<img") >= 7
+    assert page.count("<img") >= 6
+    assert "<h1>trades.csv: " in page
     assert "Not drawn. A signature plot needs" in page
+
+
+def test_the_default_report_names_the_symbol_and_opens_with_the_answer(trades, tmp_path):
+    fit = nj.fit(trades.assign(symbol="A&B"))
+    nj.write_report(fit, tmp_path / "fit.html")
+    page = (tmp_path / "fit.html").read_text()
+    titles = re.findall("<h2>(.*?)</h2>", page)
+    assert ("<h1>A&amp;B: " in page, titles[0], titles[-1]) == (True, "Answer", "Parameters")
+    assert page.count("<img") == len(titles) - 2
+    shown = re.search(r"Volatility, %</th>\s*<td>(\d+\.\d) \((\d+\.\d) to (\d+\.\d)\)", page).groups()
+    sigma = fit.summary().loc["sigma", ["mean", "5%", "95%"]]
+    assert list(map(float, shown)) == pytest.approx(list(100 * sigma), abs=0.05)
 
 
 def test_the_namespace_has_every_figure():

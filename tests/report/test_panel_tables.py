@@ -84,6 +84,18 @@ def test_a_panel_of_failures_or_of_one_period_still_reports(panel, tmp_path):
         assert (len(tables.every_table()), tables.headline() in repr(tables)) == (count, True)
 
 
+def test_periods_stand_at_their_dates_unless_they_share_them():
+    def places(*dates):
+        panel = panel_frame([row("IBM", f"period {at}", date, 0.1) for at, date in enumerate(dates)])
+        assert nj.PanelTables(panel).headline().startswith("Panel of 1 symbol and")
+        (axes,) = nj.plots.plot_panel(panel, ["spread"]).axes
+        assert "cents" in axes.get_ylabel()
+        return list(np.diff(axes.lines[0].get_xdata()))
+
+    assert places("1990-01-01", "1990-01-11", "1991-01-11") == [10, 365]
+    assert places("1990-01-01", "1990-01-01", "1991-01-11") == [1, 1]
+
+
 class Page(HTMLParser):
     def __init__(self, text):
         super().__init__()

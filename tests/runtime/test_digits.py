@@ -25,6 +25,11 @@ def test_an_estimate_is_rounded_with_its_error_and_the_rest_is_left():
     assert table["mean"][0] == 0.10267
 
 
+def test_the_sd_of_a_sample_is_not_taken_for_an_error():
+    table = pd.DataFrame({"mean": [0.0003], "sd": [0.012]})
+    pd.testing.assert_frame_equal(as_known(table), table)
+
+
 @given(st.floats(-1e3, 1e3), st.floats(0.01, 1e3))
 def test_rounding_costs_a_small_part_of_the_error(mean, error):
     shown = as_known(pd.DataFrame({"x": [mean], "x_se": [error]}))["x"][0]

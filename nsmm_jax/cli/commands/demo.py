@@ -10,9 +10,11 @@ from nsmm_jax.cli.options import add_design_arguments, design_options
 if TYPE_CHECKING:
     from nsmm_jax.runtime.display import Result
 
+OF_ANY_MODEL = ("seed", "days", "trades_per_day", "price", "tick", "sigma")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_design_arguments(parser)
+    add_design_arguments(parser, "book (default), nsmm or bidask")
 
 
 def run(args: argparse.Namespace) -> Result:
@@ -21,14 +23,24 @@ def run(args: argparse.Namespace) -> Result:
     from nsmm_jax.cli.printout import Printout
     from nsmm_jax.fitting.clustering import clustering_measures
     from nsmm_jax.fitting.fit import fit
+    from nsmm_jax.models.book.parameters import OF_PRICES
     from nsmm_jax.models.simulation import simulate
 
-    trades = simulate(**design_options(args))
-    result = fit(trades, args.model or "nsmm", tick=args.tick, hierarchy=args.hierarchy, prices_only=True)
+    design = design_options(args)
+    # An option such as --rho asks for the NSMM.
+    model = design.setdefault("model", "book" if {*design} <= {*OF_ANY_MODEL, *OF_PRICES} else "nsmm")
+    trades = simulate(**design)
+    result = fit(trades, model, tick=args.tick, hierarchy=args.hierarchy, prices_only=True)
     truth, spread = trades.attrs["truth"], 2 * (trades["price"] - trades["value"]).abs().mean()
     weights = [truth[name] for name in result.model.clustering_names]
     truth |= {name: loading @ weights for name, loading in clustering_measures(result.model).items()}
-    summary = result.tables()["summary"]
-    summary.insert(0, "truth", pd.Series(truth | {"spread": spread, "spread_plugin": spread}))
-    note = "The trades are simulated. spread_plugin, the paper's estimate, is too low by construction."
-    return Printout.of(result, {"summary": summary}, note)
+    tables = result.tables()
+    tables["summary"].insert(0, "truth", pd.Series(truth | {"spread": spread, "spread_plugin": spread}))
+    in_everyday_units = [spread, 1e4 * spread / trades["price"].mean(), 100 * truth["sigma"]]
+    tables["answer"].insert(0, "truth", in_everyday_units)
+    return Printout.of(
+        result,
+        tables,
+        "The trades are simulated, and the fit saw no sides and no quotes.",
+        "spread_plugin, the paper's estimate, is too low by construction.",
+    )
