@@ -119,20 +119,29 @@ def fractions_table(
 
 
 def spreads_table(
-    values: pd.DataFrame, buckets: Sequence[float], doubt: float = 0.0, level: float = 0.9
+    values: pd.DataFrame,
+    buckets: Sequence[float],
+    doubt: float = 0.0,
+    level: float = 0.9,
+    slope_doubt: float = 0.0,
 ) -> pd.DataFrame:
     """Share-weighted spreads for each range of sizes that has trades, and for all.
 
     Each interval allows for serial dependence, and for the relative error, `doubt`, that all rows share.
+    `slope_doubt` adds to that for each unit of log size from the usual.
     """
     size = sizes(values)
     sized = ~np.isnan(size)
     labels, bucket = size_ranges(size[sized], buckets)
+    away = np.log(np.where(sized, size, 1.0))
+    away -= away[sized].mean() if sized.any() else 0.0
 
     def rows(chosen: np.ndarray, weights: np.ndarray, group: np.ndarray) -> pd.DataFrame:
         spread, error = ratios(values["spread"].to_numpy()[chosen] * weights, weights, group)
         plugin = ratios(values["spread_plugin"].to_numpy()[chosen] * weights, weights, group)[0]
-        band = lognormal_band("", spread, np.hypot(error / np.maximum(spread, 1e-300), doubt), level)
+        unusual = ratios(away[chosen] * weights, weights, group)[0]
+        relative = np.hypot(error / np.maximum(spread, 1e-300), np.hypot(doubt, slope_doubt * unusual))
+        band = lognormal_band("", spread, relative, level)
         counts = {"trades": np.bincount(group), "shares": np.bincount(group, weights)}
         return pd.DataFrame({**counts, "spread": spread, **band, "spread_plugin": plugin})
 

@@ -1,6 +1,7 @@
 """What `fit` returns for the book model."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,14 +12,17 @@ from nsmm_jax.fitting.book.errors import Estimate, mean_of
 from nsmm_jax.fitting.book.live import LiveBook
 from nsmm_jax.fitting.book.textbook import sharpened
 from nsmm_jax.fitting.result import Fit
-from nsmm_jax.fitting.tables import interval_probabilities
+from nsmm_jax.fitting.tables import interval_probabilities, spreads_table
 from nsmm_jax.fitting.values import Paths
 from nsmm_jax.measures.quoted import stated_sides
+from nsmm_jax.measures.sizes import SIZE_BUCKETS
 from nsmm_jax.models.book.history import numeric
 from nsmm_jax.models.book.model import WORTH, Book
 from nsmm_jax.models.book.reader import has_quotes, unidentified
 from nsmm_jax.models.book.volatility import Variation, variation
 from nsmm_jax.runtime.precision import float64
+
+SLOPE_DOUBT = 0.04  # of the log spread on the log size, which prices show poorly and markets differ in
 
 
 class Readout(NamedTuple):
@@ -57,6 +61,10 @@ class BookFit(Fit):
             table.loc[name] = estimate.row(interval_probabilities(level))
         table.attrs["units"]["sigma"] = "annual rate"
         return table.loc[["spread", "sigma", *table.index.drop(["spread", "sigma"])]]
+
+    def spreads(self, buckets: Sequence[float] = SIZE_BUCKETS, level: float = 0.9) -> pd.DataFrame:
+        slope_doubt = SLOPE_DOUBT * np.mean(~has_quotes(self.covariates))
+        return spreads_table(self._values, buckets, self._spread_doubt, level, float(slope_doubt))
 
     def running(self) -> pd.DataFrame:
         """`spread` and `sigma` are those of the trades so far, as the whole tape's parameters read them."""
