@@ -162,7 +162,7 @@ class Fit(IntradayMethods, Result):
         """An InferenceData under ArviZ 0.23, and a DataTree under 1.x.
 
         It has `posterior`, `prior`, `log_prior`, `log_likelihood`, `posterior_predictive` and
-        `observed_data`. The log-likelihood is `by` "stretch", in 200 that are the same for every model, or
+        `observed_data`. The log-likelihood is `by` "stretch", which is the same for every model, or
         by "trade"; each is given the trades before it.
         """
         from nsmm_jax.samplers.export.groups import to_arviz

@@ -1,9 +1,10 @@
 """Run the filter and MCMC on the same trades, and see whether they find the same posterior."""
 
 import dataclasses
-import functools
 import operator
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
@@ -90,17 +91,20 @@ def crosscheck(
             checked.values()
         return fitted, checked
 
-    # Each side takes seconds to load and compile, so the first window's overlap.
-    rehearse = functools.partial(_rehearse, parts[0], chosen, settings, method)
-    jobs: list[Callable[[], Any]] = [functools.partial(filtered, parts[0]), rehearse]
-    first = map_in_threads(operator.call, jobs)[0]
-    compared = []
-    for number, part in enumerate(progress(parts, "Windows" if len(parts) > 1 else None)):
-        fitted, checked = filtered(part) if number else first
-        samples = _sample(fitted, method, [seed, number], ess, most_draws)
-        compared.append(Comparison(int(starts[number]), checked, samples))
-        if report and len(parts) > 1:
-            report(window_line(compared[-1], number, len(parts)))
+    # Each side takes seconds to load and compile, so they overlap. Later fits overlap the chains before.
+    jobs: list[Callable[[], Any]] = [
+        partial(filtered, parts[0]),
+        partial(_rehearse, parts[0], chosen, settings, method),
+    ]
+    fits, compared = map_in_threads(operator.call, jobs)[0], []
+    with ThreadPoolExecutor(1) as spare:
+        for number in progress(range(len(parts)), "Windows" if len(parts) > 1 else None):
+            upcoming = [spare.submit(float64(filtered), part) for part in parts[number + 1 :][:1]]
+            samples = _sample(fits[0], method, [seed, number], ess, most_draws)
+            compared.append(Comparison(int(starts[number]), fits[1], samples))
+            if report and len(parts) > 1:
+                report(window_line(compared[-1], number, len(parts)))
+            fits = upcoming and upcoming[0].result()
     return CrossCheck(tuple(compared), control)
 
 

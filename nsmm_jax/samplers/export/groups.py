@@ -38,7 +38,7 @@ def to_arviz(fit: Fit, draws: int, by: str, seed: int) -> Any:
         where = np.flatnonzero(~tape.opens)[others:]
         log_likelihood = pointwise.by_trade(fit, points)[:, others:]
     else:
-        ends = pointwise.stretch_ends(tape, min(pointwise.STRETCHES, int(np.sum(~tape.opens))) - others)
+        ends = pointwise.stretch_ends(tape, max(pointwise.stretch_count(tape) - others, 1))
         where, log_likelihood = np.append(0, ends[:-1]), pointwise.by_stretch(fit, points, ends)
 
     replicated = points.reshape(CHAINS, -1, len(space))[:, : MOST_VALUES // len(rows) // CHAINS]

@@ -17,7 +17,8 @@ from nsmm_jax.posterior.space import Space
 from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.runtime.progress import progress
 
-STRETCHES = 200
+FEWEST_STRETCHES, MOST_STRETCHES = 200, 4000
+LONGEST = 100  # trades: ArviZ 0.23 weighs models by a stretch's likelihood, which must not underflow
 EXACT_TRADES = 2000  # a longer tape is filtered at the centre alone, and a sample of this size at each draw
 MOST_BY_TRADE = 5_000_000  # draws × trades
 AT_ONCE = 50  # draws
@@ -31,6 +32,11 @@ def on_grid(tape: Tape) -> Tape:
         if np.abs(price - tape.price).max() < 1e-6 * tape.tick
         else dataclasses.replace(tape, price=price)
     )
+
+
+def stretch_count(tape: Tape) -> int:
+    counted = int(np.count_nonzero(~tape.opens))
+    return min(max(FEWEST_STRETCHES, counted // LONGEST), MOST_STRETCHES, counted)
 
 
 def stretch_ends(tape: Tape, count: int) -> np.ndarray:
@@ -109,7 +115,7 @@ def _expanded(
 ) -> np.ndarray:
     """Changes from the `centre`: along each stretch's exact score, and by its share of the tape's curvature.
 
-    One stretch's own curvature is about 1/200 of the tape's, so how that is shared hardly matters.
+    One stretch's own curvature is at most about 1/200 of the tape's, so how that is shared hardly matters.
     """
     space = whole.space
     table = guarded_limit(whole.table(centre, 2 * cell), whole.table(centre, cell))
