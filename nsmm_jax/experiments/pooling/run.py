@@ -68,7 +68,8 @@ def pool(
             " ".join([f"Pooling takes at least two {by}s that can be fitted.", *notes[-1:] * bool(refusals)])
         )
 
-    fits, first, populations = alone, first_priors(alone), {}
+    fits, first = alone, first_priors(alone)
+    populations: dict[str, Population] = {}
     for _ in range(ROUNDS * bool(first)):
         priors, populations = shared_priors(fits, first)
         fits = {
