@@ -22,7 +22,7 @@ def plot_comparison(table: pd.DataFrame) -> Figure:
                     axes.hlines(at, middle - half, middle + half, colour, linewidth=1)
         axes.set_yticks(range(len(rows)), rows.index, parse_math=False)
         axes.grid(axis="y", color="0.92")
-        axes.set(ylim=(len(rows) - 0.5, -0.5), xlim=(min(scale * rows[name].min(), 0), None))
+        axes.set(ylim=(len(rows) - 0.5, -0.5), xlim=(min(axes.get_xlim()[0], 0), None))
     if "effective_spread" in table.index:
         right.axvline(100 * table.at["effective_spread", "spread"], color=GREEN, linestyle="--", linewidth=1)
     name_axis(left, "x", "sigma")

@@ -68,7 +68,7 @@ def estimates_table(name: str, symbol: str, rows: pd.DataFrame, errors: str, spr
     cells = pd.DataFrame([line for _, line in lines], titles, list(rows.index), object)
     frame = pd.DataFrame(numbers).astype(float).T.rename_axis(index="estimate", columns=None)
     note = (
-        f"Model: {', '.join(rows['model'].unique())}. Drift and volatility are annual. Standard errors, in "
+        f"Model: {', '.join(rows['model'].unique())}. Rates are annual. Standard errors, in "
         f"parentheses, {ERRORS[errors]}. Spreads are in cents (hundredths of the currency), and by size are "
         f"weighted by shares. {SPREAD_KINDS[spread]}"
     )

@@ -21,9 +21,10 @@ def plot_pooling(pooled: Pooled) -> Figure:
         axes.vlines(at + 0.12, table[f"{name}_5%"], table[f"{name}_95%"], BLUE, linewidth=1)
         axes.plot(at + 0.12, table[name], "o", color=BLUE, markersize=4, label="pooled, with 90% intervals")
     name_axis(top, "y", "sigma")
-    middle.set_ylabel("Spread, in currency")
+    name_axis(middle, "y", "spread")
     bottom.bar(at, table["trades"], color=GREY)
     bottom.set(ylabel="Trades", yscale="log", ylim=(1, None))
+    bottom.yaxis.set_major_formatter("{x:,.0f}")
     shown = at[:: -(-len(at) // MOST_LABELS)]
     bottom.set_xticks(shown, map(str, table.index[shown]), rotation=30, ha="right", parse_math=False)
     figure.align_ylabels()

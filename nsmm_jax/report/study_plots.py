@@ -6,7 +6,7 @@ from matplotlib.ticker import NullLocator
 
 from nsmm_jax.experiments.study.calibration import Calibration
 from nsmm_jax.experiments.study.result import Study
-from nsmm_jax.report.labels import label
+from nsmm_jax.report.labels import ANNUAL, SPREADS, label
 from nsmm_jax.report.style import BLUE, ORANGE, Plot, canvas
 from nsmm_jax.runtime.errors import InputError, require_count
 
@@ -40,8 +40,10 @@ def plot_study(study: Study, quantities: list[str] | None = None) -> Figure:
                 ends = np.clip([middle - half, middle + half], *LIMITS[measure])
                 axes.errorbar(rows["design"], middle, np.abs(ends - middle), fmt="o-", label=line)
             axes.margins(x=0.15)
-        column[0].set_title(label(name), fontsize=10)
-    for axes, meaning in zip(grid[:, 0], ["bias", "RMSE", "coverage of 90% intervals"], strict=True):
+        column[-1].set_ylim(min(column[-1].get_ylim()[0], 0.75), 1.02)
+        unit = "a fraction a year" if name in ANNUAL else "in currency" * (name in ("value", *SPREADS))
+        column[0].set_title(f"{label(name)}\n{unit}", fontsize=10)
+    for axes, meaning in zip(grid[:, 0], ["bias", "RMSE", "90% intervals' coverage"], strict=True):
         axes.set_ylabel(meaning)
     if others:
         figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside right upper")

@@ -10,6 +10,8 @@ LEAST_ERROR = 3  # in units of the last digit shown
 MOST_DIGITS = 6
 OF_AN_ESTIMATE = re.compile(r"(?:(.*?)_)??(robust_sd|sd|se|mcse|5%|50%|95%)")
 BESIDE_THE_ESTIMATE = ("truth", "spread_plugin")  # columns in the units of a table's one estimate
+# Columns that are a multiple of an estimate, less a constant.
+RESCALED = {"spread_bp": ("spread", 0), "spread_error": ("spread", 1)}
 
 
 def format_number(number: float) -> str:
@@ -37,6 +39,11 @@ def as_known(table: pd.DataFrame) -> pd.DataFrame:
         if error is not None:
             for part, name in columns.items():
                 shown[name] = list(map(_rounded, parts[part], parts[""], error))
+            for name, (of, offset) in RESCALED.items():
+                if of == columns[""] and name in table:
+                    number = table[name].to_numpy(float, na_value=np.nan)
+                    scale = np.abs((number + offset) / np.where(parts[""] == 0, np.nan, parts[""]))
+                    shown[name] = list(map(_rounded, number, number + offset, scale * error))
     return shown
 
 

@@ -30,6 +30,11 @@ def test_the_sd_of_a_sample_is_not_taken_for_an_error():
     pd.testing.assert_frame_equal(as_known(table), table)
 
 
+def test_a_spread_in_other_units_has_the_same_digits():
+    columns = {"spread": 0.086, "spread_se": 0.014, "spread_bp": 3.8354, "spread_error": -0.18166}
+    assert list(as_known(pd.DataFrame([columns])).iloc[0]) == ["0.086", "0.014", "3.8", "-0.18"]
+
+
 @given(st.floats(-1e3, 1e3), st.floats(0.01, 1e3))
 def test_rounding_costs_a_small_part_of_the_error(mean, error):
     shown = as_known(pd.DataFrame({"x": [mean], "x_se": [error]}))["x"][0]
