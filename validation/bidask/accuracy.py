@@ -1,4 +1,4 @@
-"""The default fit against the quotes, which it never sees, beside EDGE and Roll."""
+"""The bid-ask model against the quotes, which it never sees, beside EDGE and Roll."""
 
 import pandas as pd
 
@@ -15,14 +15,13 @@ def quoted_tape(name: str) -> pd.DataFrame:
 
 
 def errors(trades: pd.DataFrame) -> dict[str, object]:
-    fit, tape = nj.fit(trades[["time", "price"]]), prepare(trades)
+    fit, tape = nj.fit(trades[["time", "price"]], "bidask"), prepare(trades)
     mean, quotes, classical = fit.summary()["mean"], quote_measures(tape), classical_estimates(tape).spread
     spread, volatility = quotes.spread["effective_spread"], quotes.sigma["midpoint_volatility"]
     return {
-        "model": fit.model.name,
         "quotes_cents": 100 * spread,
-        "default_cents": 100 * mean["spread"],
-        "default": mean["spread"] / spread - 1,
+        "bidask_cents": 100 * mean["spread"],
+        "bidask": mean["spread"] / spread - 1,
         "edge": classical["edge"] / spread - 1,
         "roll": classical["roll"] / spread - 1,
         "midpoint_volatility": volatility,
@@ -33,21 +32,15 @@ def errors(trades: pd.DataFrame) -> dict[str, object]:
 
 def show(title: str, tapes: dict[str, pd.DataFrame]) -> tuple[float, float]:
     table = pd.DataFrame.from_dict({name: errors(trades) for name, trades in tapes.items()}, orient="index")
-    spreads = table[["default", "edge", "roll"]].abs().mean()
+    spreads = table[["bidask", "edge", "roll"]].abs().mean()
     sigma = table["sigma_error"][~table.index.str.startswith("ibm_1990")].abs().mean()  # its quotes are bad
     print(f"{title}\n{table.round(3).to_string()}")
     print("Mean absolute spread error:", ", ".join(f"{name} {error:.1%}" for name, error in spreads.items()))
     print(f"Mean absolute error of sigma on the modern tapes: {sigma:.1%}\n")
-    return spreads["default"], sigma
+    return spreads["bidask"], sigma
 
 
 if __name__ == "__main__":
     tapes = {name: quoted_tape(name) for name in TAPES}
     spread_error, sigma_error = show("Whole tapes", tapes)
-    parts = {}
-    for name, trades in tapes.items():
-        time = trades["time"].dt
-        part = time.strftime("%m") if name == "ibm_1990" else time.strftime("%d %p")
-        parts |= {f"{name} {label}": rows for label, rows in trades.groupby(part, sort=False)}
-    show("Each morning and afternoon; for 1990, each month", parts)
     raise SystemExit(int(spread_error > 0.14 or sigma_error > 0.15))

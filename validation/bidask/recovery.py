@@ -1,4 +1,4 @@
-"""Known parameters come back with calibrated intervals, and `auto` finds the model that made the data."""
+"""Known parameters come back with calibrated intervals."""
 
 import sys
 
@@ -9,7 +9,6 @@ import nsmm_jax as nj
 from nsmm_jax.models.bidask.model import REMOTE
 
 PENNIES = {"days": 2, "trades_per_day": 1500, "price": 30.0, "tick": 0.01}
-SIXTEENTHS = {"days": 2, "trades_per_day": 1500}
 
 
 def replicate(seed: int) -> pd.DataFrame:
@@ -41,9 +40,3 @@ if __name__ == "__main__":
     print(
         f"{replicates} replicates; the Monte Carlo error of a coverage is {np.sqrt(0.09 / replicates):.3f}."
     )
-    for model in ("nsmm", "bidask"):
-        designs = [design | {"days": 1 + seed % 4} for seed in range(5) for design in (PENNIES, SIXTEENTHS)]
-        chosen = [
-            nj.fit(nj.simulate(seed, model=model, **design)).model.name for seed, design in enumerate(designs)
-        ]
-        print(f"auto chose {model} for {chosen.count(model)} of its {len(chosen)} tapes.")
