@@ -46,7 +46,7 @@ def _tabulate(
     """[height, slope or second derivative; axis and node]."""
     ranges = Ranges(np.array(low), np.array(high))
     points = np.where(ranges.free, NODES[:, None], np.clip(NODES[:, None], -FARTHEST, FARTHEST))
-    densities = np.reshape(_log_probs(priors, ranges.values(points).T), (-1, len(NODES)))
+    densities = np.reshape(list(map(_log_prob, priors, ranges.values(points).T)), (-1, len(NODES)))
     height = densities + (np.log(np.abs(ranges.slope(points))) - np.abs(NODES[:, None] - points)).T
     height = np.clip(np.nan_to_num(height, nan=IMPOSSIBLE), IMPOSSIBLE, -IMPOSSIBLE)
     slope = np.gradient(height, NODES, axis=1)
@@ -54,5 +54,6 @@ def _tabulate(
 
 
 @jax.jit
-def _log_probs(priors: tuple[Distribution, ...], values: jax.Array) -> list[jax.Array]:
-    return [prior.log_prob(row) for prior, row in zip(priors, values, strict=True)]
+def _log_prob(prior: Distribution, values: jax.Array) -> jax.Array:
+    """One prior at a time, so that all those of a family share a compilation."""
+    return prior.log_prob(values)
