@@ -20,12 +20,6 @@ UNITS = "Tables give spreads in the prices' currency, and figures in cents, whic
 INTERVALS = "Parentheses hold 90% intervals."
 
 
-def fit_title(fit: Fit) -> str:
-    """It names the symbol, or failing that the files."""
-    name = fit.symbol or fit.tape.frame.attrs.get("source")
-    return f"{name}: value, volatility and trading costs" if name else "Value, volatility and trading costs"
-
-
 def fit_sections(fit: Fit) -> list[Section]:
     tables, frame, method = fit.tables(), fit.tape.frame, fit.method_notes()
     cleaning = [describe_cleaning(frame)] if "removed" in frame.attrs else []

@@ -9,7 +9,7 @@ import pandas as pd
 from nsmm_jax.fitting.result import Fit
 from nsmm_jax.report.comparison import Comparison
 from nsmm_jax.report.comparison_plots import plot_comparison
-from nsmm_jax.report.fit_page import fit_sections, fit_title
+from nsmm_jax.report.fit_page import fit_sections
 from nsmm_jax.report.panel_plots import plot_panel
 from nsmm_jax.report.panel_tables import PanelTables
 from nsmm_jax.report.sections import Section
@@ -22,21 +22,27 @@ from nsmm_jax.storage.files import PathLike, writable, write_whole
 DPI = 130
 
 
-def write_report(result: Result | pd.DataFrame, path: PathLike) -> None:
-    """Write the page for a fit, a comparison, a panel's DataFrame or its tables, or any other result."""
+def write_report(result: Result | pd.DataFrame, path: PathLike, name: str | None = None) -> None:
+    """Write the page for a fit, a comparison, a panel's DataFrame or its tables, or any other result.
+
+    `name` says in the title what the trades are of. For a fit it is by default their symbol.
+    """
     writable(path)
     if isinstance(result, pd.DataFrame):
         result = Comparison(result) if {"kind", "sigma", "spread"} <= {*result} else PanelTables(result)
-    write_whole(path, render(result))
+    write_whole(path, render(result, name))
 
 
-def render(result: Result) -> str:
+def render(result: Result, name: str | None = None) -> str:
     if not isinstance(result, Result):
         raise InputError(f"A report is of a fit, a comparison or a panel, not of a {type(result).__name__}.")
+    subject = result.headline()
+    if isinstance(result, Fit):
+        name, subject = name or result.symbol, "Value, volatility and trading costs"
     template = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     papers = result.every_table() if isinstance(result, PanelTables) else []
     return jinja2.Template(template, autoescape=True).render(
-        title=fit_title(result) if isinstance(result, Fit) else result.headline(),
+        title=": ".join(filter(None, [name, subject])),
         headline=result.headline(),
         sections=[_filled(section) for section in _sections(result)],
         papers=[table._repr_html_() for table in papers],

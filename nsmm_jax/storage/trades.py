@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 CF_UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
-CLEANING = ("removed", "notes", "source")  # the readers' account, in `attrs`
+CLEANING = ("removed", "notes")  # the readers' account, in `attrs`
 PLAIN_NAME = re.compile(r"[a-z][a-z0-9_]{0,40}")
 
 

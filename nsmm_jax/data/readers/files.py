@@ -40,7 +40,7 @@ def list_symbols(paths: Paths, **options: object) -> list[str]:
 
 
 def read_files(paths: Paths, kind: str, options: FileOptions, need_symbol: bool = True) -> pd.DataFrame:
-    """The uncleaned rows. `attrs` has the notes, the files' names, and any market that is named.
+    """The uncleaned rows. `attrs` has the notes, and the market if the user or the layout names it.
 
     Unless `need_symbol`, a file that names no symbol is taken to be that of `options`.
     """
@@ -72,8 +72,7 @@ def read_files(paths: Paths, kind: str, options: FileOptions, need_symbol: bool 
     named = next(filter(None, markets), None)
     frame = _concatenated(frames if kind == "daily" else _on_one_clock(frames, named))
     frame = frame[[role for role in ("time", *ROLES[kind].split(), "symbol") if role in frame]]
-    frame.attrs = {"notes": notes, "source": some([source.name for source in sources])}
-    frame.attrs |= {"market": market_named(named).name} if named else {}
+    frame.attrs = {"notes": notes} | ({"market": market_named(named).name} if named else {})
     return frame
 
 
