@@ -124,6 +124,11 @@ class Fit(IntradayMethods, Result):
         return self._paths.distributions(np.unique(trades % size))
 
     @float64
+    def regimes(self) -> pd.DataFrame:
+        """For a model with hidden regimes: each one's probability at each trade, given the trades so far."""
+        return self._paths.regimes()
+
+    @float64
     def running(self) -> pd.DataFrame:
         """Each free parameter's mean and sd after some of the trades, indexed by how many had arrived."""
         table = running_estimates(self.space, self.covariates, self.posterior)

@@ -1,5 +1,6 @@
 """The value and the spread at each trade, averaged over the parameters' posterior."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -19,6 +20,7 @@ from nsmm_jax.runtime.threads import run_in_threads
 # The longer a tape, the less its posterior's width matters to a value, and the fewer nodes stand for it.
 MOST_NODES, TRADES_IN_ALL = 32, 12_000
 SHORT_TAPE, MOST_HALVINGS = 2000, 3
+LAWS_AT_ONCE = 50_000  # trades, each with a row for every cell
 
 
 class Paths:
@@ -69,6 +71,15 @@ class Paths:
         return law.assign(
             value=law["value"] * self.tape.tick, density=law["probability"] / (self.cell * self.tape.tick)
         )
+
+    def regimes(self) -> pd.DataFrame:
+        if not isinstance(self.filter, ValueFilter) or self.filter.model.regimes == 1:
+            raise InputError(f"The {self.filter.model.name} model has no regimes. Its values() has `buy`.")
+        chances = np.zeros((len(self.tape), self.filter.model.regimes))
+        for node, start in itertools.product(self.nodes, range(0, len(self.tape), LAWS_AT_ONCE)):
+            laws = self.filter.laws(node, self.cell, np.arange(start, start + LAWS_AT_ONCE))
+            np.add.at(chances, (laws["trade"], laws["regime"]), laws["probability"] / len(self.nodes))
+        return pd.DataFrame(chances, self.tape.frame.index).rename_axis(columns="regime")
 
 
 def mixable(reading: Reading) -> np.ndarray:

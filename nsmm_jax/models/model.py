@@ -54,6 +54,7 @@ class Model(BaseModel):
     hierarchy: Hierarchy = dataclasses.field(default=NO_CLASSES, kw_only=True, repr=False)
     statement: Statement | None = dataclasses.field(default=None, kw_only=True, repr=False)
 
+    name: ClassVar[str] = "Model"  # a subclass has its own
     priors: ClassVar[Mapping[str, Distribution | Parameter]] = {}
     regimes: ClassVar[int] = 1  # discrete hidden states beside the value, such as the side of the market
     widest_cell: ClassVar[float] = 1.0  # in ticks; over a wider one, `observation` is averaged at points
@@ -75,7 +76,7 @@ class Model(BaseModel):
 
     def states(self, law: str) -> bool:
         """Whether the model has a method of its own by this name."""
-        return callable(getattr(self, law, None)) and getattr(type(self), law) != getattr(Model, law, None)
+        return callable(getattr(self, law, None)) and getattr(type(self), law, 0) != getattr(Model, law, None)
 
     def parameters(self) -> dict[str, Parameter]:
         return dict(self.statement.parameters) if self.statement else parameters_from(self.priors, self.name)

@@ -35,6 +35,13 @@ def test_the_filter_and_its_scores_match_a_dense_one(fit):
     np.testing.assert_allclose(offsets + trades["price"] * 16, means[:, 0], atol=0.005)
 
 
+def test_the_regimes_are_those_of_the_dense_filter():
+    trades = everything_tape()
+    found = nj.fit(trades, Everything(), tick=1 / 16, fixed=PARAMS).regimes()
+    np.testing.assert_allclose(found[1], oracle.dense_filter(trades, PARAMS)[1][:, 1], atol=0.01)
+    np.testing.assert_allclose(found.sum(axis=1), 1)
+
+
 def test_simulated_trades_follow_each_law():
     trades = nj.simulate(2, 4, 1500, model=Everything(), **PARAMS)
     within = (trades["time"].diff().dt.total_seconds().between(1e-6, 3600)).to_numpy()
