@@ -42,7 +42,9 @@ class Batches:
         low = jnp.append(before[0], layout.origin) * cell - 0.5
         high = low + jnp.append(before[1], layout.schedule.rows) * ROW * cell
         self.low, self.high = low[1:], high[1:]
-        self.anchors = level[None] if lattice.anchors == 1 else laws.anchor_values(low[:-1], high[:-1])
+        self.anchors = (
+            level[None] if lattice.anchors == 1 else laws.anchor_values(lattice.model, low[:-1], high[:-1])
+        )
 
     def fill(self, tables: Tables, tilt: Array) -> tuple[Tables, Array]:
         """The tables with their weights and taps, and the log of the factor taken out of each trade's."""

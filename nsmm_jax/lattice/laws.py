@@ -16,6 +16,8 @@ from nsmm_jax.runtime.native import added, stored
 ALONG = np.arange(float(ROW))[:, None]
 LOW_PRICE = 128  # in ticks; below it, σx changes by over 1% within a tick or two of the value
 ANCHOR_SPAN = 0.25  # of the value
+# Of a window. The value is seldom further from its centre, and a pull at its ends would split a step in two.
+REVERTING_SPAN = 0.22
 POINTS = 8  # over which a cell that is wider than the model's widest is averaged
 
 
@@ -49,10 +51,10 @@ class Cells(NamedTuple):
         return self.first + ALONG * cell
 
 
-def anchor_values(low: Array, high: Array) -> Array:
+def anchor_values(model: Model, low: Array, high: Array) -> Array:
     """[anchor, ...] for a window with these ends."""
     centre = (low + high) / 2
-    span = jnp.minimum(ANCHOR_SPAN * centre, (high - low) / 2)
+    span = jnp.minimum(ANCHOR_SPAN * centre, (high - low) * (REVERTING_SPAN if model.reverts else 0.5))
     return jnp.stack([centre - span, centre + span])
 
 
@@ -69,7 +71,7 @@ def weights(
     table = jnp.broadcast_to(table, (model.regimes, model.regimes, count * ROW, value.shape[1]))
     table = table.reshape(model.regimes, model.regimes, count, *value.shape).mean(axis=2)
     if lattice.anchors > 1:
-        low, high = jnp.square(anchor_values(cells.low, cells.high))
+        low, high = jnp.square(anchor_values(model, cells.low, cells.high))
         upper = jnp.clip((jnp.square(value) - low) / (high - low), 0.0, 1.0)
         table = jnp.concatenate([jnp.concatenate([table * (1 - upper), table * upper], axis=1)] * 2)
     return table, log_factor
