@@ -3,9 +3,8 @@
 import os
 from pathlib import Path
 
-from market import simulate
-
 import nsmm_jax as nj
+from validation.intraday.market import simulate
 
 # A half-life of 15 days, so that there is something to forecast.
 tapes = {"simulated, 500 days": simulate(0, trades=300, days=500, half_life=15 * 390)[0]}

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from market import DESIGNS, simulate
 
 import nsmm_jax as nj
+from validation.intraday.market import DESIGNS, simulate
 
 DAYS, SIZE, EACH_DAY = 10, 0.005, 2
 NEAR = 6  # trades

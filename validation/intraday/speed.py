@@ -5,9 +5,9 @@ import time
 from pathlib import Path
 
 import pandas as pd
-from market import simulate
 
 import nsmm_jax as nj
+from validation.intraday.market import simulate
 
 
 def timed(trades):

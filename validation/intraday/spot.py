@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from market import DESIGNS, best_pre_averaging, log_error, simulate
 
 import nsmm_jax as nj
+from validation.intraday.market import DESIGNS, best_pre_averaging, log_error, simulate
 
 TAPES = 8
 

@@ -2,9 +2,8 @@
 
 import sys
 
-from examples import TRUTHS
-
 import nsmm_jax as nj
+from validation.own_models.examples import TRUTHS
 
 for model, truth in TRUTHS.items():
     if model.__name__ in (sys.argv[1:] or [model.__name__]):

@@ -2,9 +2,8 @@
 
 import time
 
-from examples import TRUTHS
-
 import nsmm_jax as nj
+from validation.own_models.examples import TRUTHS
 
 for model, truth in TRUTHS.items():
     trades, seconds = nj.simulate(0, days=20, model=model(), **truth), []
