@@ -15,7 +15,9 @@ from nsmm_jax.models.book.passes import filter_sides
 from nsmm_jax.models.book.volatility import without_strays
 
 BLOCK = 32_768  # trades read at once, which bounds the memory
-WIDEST = 0.4  # sd of the log spread: however vague the bounce, the size of price changes bounds it
+# Limits on the sd of a wide spread's log. The law can read a tape that differently with sides and without,
+# and however vague the bounce, the size of price changes bounds the spread.
+NARROWEST, WIDEST = 0.08, 0.4
 AHEAD = (1, 4, 16)  # spans of the later trades that the smoother heeds
 
 
@@ -135,5 +137,5 @@ def unidentified(spread: np.ndarray, trades: Trades, bounce_sd: float) -> float:
     held_out = np.sqrt(learnt()["doubt"] @ doubt_terms(spread, trades))
     # Where prices seldom move by more than a tick, no wider spread can hide in them.
     moves = np.abs(trades["change"][trades["change"] != 0])
-    hidden = min(bounce_sd, WIDEST) * wide(moves) if len(moves) else 0.0
+    hidden = np.clip(bounce_sd, NARROWEST, WIDEST) * wide(moves) if len(moves) else 0.0
     return float(estimated * max(held_out, hidden))
