@@ -175,6 +175,7 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(fit, tmp_path, monke
 )
 def test_files_of_every_released_version_open_whole(path):
     fit, file = nj.load(path), xr.load_dataset(path)
-    np.testing.assert_allclose(fit.summary(), file["summary"], rtol=1e-9)
+    saved = file["summary"].to_pandas()
+    np.testing.assert_allclose(fit.summary().loc[saved.index], saved, rtol=1e-9)
     assert fingerprint(fit.tape.frame) == file.attrs["input_fingerprint"]
     assert fit.values()["spread"].mean() == pytest.approx(fit.summary().loc["spread", "mean"], rel=0.02)

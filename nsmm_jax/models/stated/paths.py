@@ -27,7 +27,8 @@ def draw_values(model: Any, key: Array, params: Params, trades: Trades, regime: 
     """From the value `start`; if it has an entry for each trade, each day starts from its own."""
     size = len(regime)
     normal, luck = jax.random.normal(key, (size,)), jax.random.uniform(jax.random.fold_in(key, 0), (size,))
-    restarts, start = trades["opens"] & bool(jnp.ndim(start)), jnp.broadcast_to(start, (size,))
+    restarts = jnp.logical_and(trades["opens"], jnp.ndim(start) > 0)
+    start = jnp.broadcast_to(start, (size,))
     if not model.reverts:
         total = jnp.cumsum(model.move(params, trades, start).at(normal, luck, regime))
         opening = lax.cummax(jnp.arange(size) * restarts)
