@@ -21,7 +21,7 @@ MOST_ROUNDS, SAMPLED_STEPS = 4, 10
 NEAR = 2.5  # sd from the anchor, within which the surrogate finds the mode well enough
 GROSS = 4  # tolerances
 NEXT_GAIN = 0.25  # the share of a halving's gain that all later ones are taken to make
-# A lattice serves for the curvature if its error in sd, times the same in coordinates, is below this.
+# A lattice serves for the curvature if its error in coordinates, times that in sd up to NEAR, is below this.
 LINEAR = 0.4
 SHORT = 1000  # trades; a shorter tape's posterior is wide, but its passes are cheap, so it is held to less
 
@@ -56,7 +56,8 @@ def refine(whole: Likelihood, start: np.ndarray, tolerance: float) -> Refined:
         likelihood = Anchored(sample, cell, point, table.sum(axis=0))
         bias = normal.shift(correction.table.sum(axis=0)[SCORES]) * strictness
         halve = (
-            np.any(np.square(bias) * normal.sd > LINEAR * (0.2 if size < SHORT else 1)) and cell > 4 * finest
+            np.any(np.minimum(bias, NEAR) * bias * normal.sd > LINEAR * (0.2 if size < SHORT else 1))
+            and cell > 4 * finest
         )
         distance = normal.shift(likelihood.known[SCORES] + space.log_prior.derivatives(point)[0])
         far = np.any((distance > NEAR) | ((distance > 1) & (distance * normal.sd > SHORT_STEP)))
