@@ -61,10 +61,12 @@ def refine(whole: Likelihood, start: np.ndarray, tolerance: float) -> Refined:
         )
         distance = normal.shift(likelihood.known[SCORES] + space.log_prior.derivatives(point)[0])
         far = np.any((distance > NEAR) | ((distance > 1) & (distance * normal.sd > SHORT_STEP)))
-        if not (far or halve) or turn == MOST_ROUNDS:
+        # The correction itself changes over the way to the mode. Without a sample, it is cheap to redo there.
+        drifts = sample is whole and turn == 1 and np.any(2 * distance * bias * normal.sd > USUAL_TOLERANCE)
+        if not (far or halve or drifts) or turn == MOST_ROUNDS:
             break
-        normal, trades = _search(likelihood, 0.7) if far else normal, trades * (1 + far)
-        cell, correction = (cell / 2, None) if halve else (cell, correction)
+        normal, trades = _search(likelihood, 0.7) if far or drifts else normal, trades * (1 + far)
+        cell, correction = cell / (1 + halve), None if halve or drifts else correction
     assert correction
     return Refined(likelihood, likelihood._replace(sample=whole), normal, table, correction)
 
