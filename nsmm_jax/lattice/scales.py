@@ -12,7 +12,7 @@ from nsmm_jax.models.base import Params, Trades
 from nsmm_jax.models.model import Model
 
 SAMPLE = 1024  # trades
-FINEST_START = 1 / 8  # ticks
+FINEST_START, QUIET_MARGIN = 1 / 32, 2.0  # ticks; only noise that widens a margin beyond this widens a cell
 FEWEST_CELLS, COARSE_CELLS = 6, 12  # in a window's margin
 MOST_CELLS = 40  # in the geometric mean of that and the longest step, since the work goes as its square
 LEAST_MEMORY, MOST_MEMORY = 16, 8192
@@ -25,7 +25,7 @@ class Scales(NamedTuple):
 
 
 def scales(model: Model, trades: Trades, params: Params) -> Scales:
-    """A cell much wider than the value's typical step is too far off to extrapolate from."""
+    """Cells much wider than the value's typical step can agree by chance, and all be wrong."""
     rows = np.linspace(0, len(trades["price"]) - 1, SAMPLE).astype(int)
     noises, steps = map(
         np.asarray, _uncertainty(model, params, {name: column[rows] for name, column in trades.items()})
@@ -36,7 +36,7 @@ def scales(model: Model, trades: Trades, params: Params) -> Scales:
     cell = (
         margin / FEWEST_CELLS
         if model.heavy_tailed
-        else max(1.1 * np.sqrt(step), FINEST_START, margin / COARSE_CELLS)
+        else max(1.1 * np.sqrt(step), FINEST_START, (margin - QUIET_MARGIN) / COARSE_CELLS)
     )
     widest = max(model.widest_cell, 2 ** np.floor(np.log2(margin / COARSE_CELLS)))
     # The first term is the Kalman filter's memory, and the second the time to wander across a tick.

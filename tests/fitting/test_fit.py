@@ -66,7 +66,8 @@ def test_running_estimates_are_fits_of_the_trades_so_far(fit, slow):
         assert running.loc[seen, "time"] == trades["time"][seen - 1]
         for name in ("mu", "sigma", "rho"):
             mean, sd = prefix.loc[name, ["mean", "sd"]]
-            assert running.loc[seen, name] == pytest.approx(mean, abs=0.35 * sd)
+            # The two aim at errors of 0.25 and 0.1 sd, and this is the worst of fifteen.
+            assert running.loc[seen, name] == pytest.approx(mean, abs=2 * np.hypot(0.25, 0.1) * sd)
             assert running.loc[seen, f"{name}_sd"] == pytest.approx(sd, rel=0.2)
 
 
