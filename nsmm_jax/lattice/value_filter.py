@@ -72,10 +72,8 @@ class ValueFilter(Filter):
         return part
 
     def cells(self, params: Params) -> tuple[float, float]:
-        self.slack[:], self.window_loss = (
-            1.0,
-            0.0,
-        )  # what earlier, rougher parameters needed no longer matters
+        """This also forgets the wider windows that earlier, rougher parameters needed."""
+        self.slack[:], self.window_loss = 1.0, 0.0
         return scales(self.model, self.trades, params)[:2]
 
     def log_likelihood(self, params: Params, cell: float) -> np.ndarray:

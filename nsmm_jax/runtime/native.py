@@ -14,6 +14,7 @@ from jax.experimental.xla_metadata import set_xla_metadata
 TUNING: dict[str, Any] = {
     "xla_cpu_prefer_vector_width": 512,  # processors without AVX-512 ignore it
     # Our own threads fill the cores, and XLA makes no single kernel of code that it has shared among them.
+    # The second pass would remove the barriers that `stored` relies on.
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner,cse_barrier_expander",
     "xla_cpu_enable_concurrency_optimized_scheduler": False,
     # The library that XLA would call for sums is slower on our small arrays than its own code.
