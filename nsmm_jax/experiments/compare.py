@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from nsmm_jax.data import Market, Tape, prepare
 from nsmm_jax.data.stretches import even_stretches, tape_rows
@@ -19,6 +18,7 @@ from nsmm_jax.measures.quoted import quoted_costs, quotes
 from nsmm_jax.models import model_for
 from nsmm_jax.models.base import BaseModel
 from nsmm_jax.posterior.solve import TOLERANCE
+from nsmm_jax.runtime.digits import Z_95
 from nsmm_jax.runtime.errors import InputError, require_seed
 from nsmm_jax.runtime.progress import progress
 
@@ -172,6 +172,6 @@ def _estimates(fit: Fit) -> dict[str, float]:
         **{name: summary.at[name, "mean"] for name in ("sigma", "spread")},
         **{f"{name}_se": errors[name] for name in ("sigma", "spread")},
         "permanent": impact["permanent"],
-        "permanent_se": (impact["permanent_95%"] - impact["permanent_5%"]) / (2 * ndtri(0.95)),
+        "permanent_se": (impact["permanent_95%"] - impact["permanent_5%"]) / (2 * Z_95),
         "trades": len(fit.tape),
     }

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from nsmm_jax.fitting.clustering import Clustering, clustering_draws, clustering_measures
-from nsmm_jax.intraday.bands import lognormal_band, ratios
+from nsmm_jax.intraday.bands import Groups, lognormal_band
 from nsmm_jax.lattice.filter import Reading
 from nsmm_jax.measures.sizes import size_ranges, sizes
 from nsmm_jax.models.clustering import Hierarchy
@@ -137,12 +137,14 @@ def spreads_table(
     away -= away[sized].mean() if sized.any() else 0.0
 
     def rows(chosen: np.ndarray, weights: np.ndarray, group: np.ndarray) -> pd.DataFrame:
-        spread, error = ratios(values["spread"].to_numpy()[chosen] * weights, weights, group)
-        plugin = ratios(values["spread_plugin"].to_numpy()[chosen] * weights, weights, group)[0]
-        unusual = ratios(away[chosen] * weights, weights, group)[0]
+        groups = Groups(group)
+        (spread, error), (plugin, _), (unusual, _) = (
+            groups.ratios(np.asarray(each)[chosen] * weights, weights)
+            for each in (values["spread"], values["spread_plugin"], away)
+        )
         relative = np.hypot(error / np.maximum(spread, 1e-300), np.hypot(doubt, slope_doubt * unusual))
         band = lognormal_band("", spread, relative, level)
-        counts = {"trades": np.bincount(group), "shares": np.bincount(group, weights)}
+        counts = {"trades": groups.counts, "shares": np.bincount(group, weights)}
         return pd.DataFrame({**counts, "spread": spread, **band, "spread_plugin": plugin})
 
     if not sized.any():

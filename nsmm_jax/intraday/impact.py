@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.special import erf
 
 from nsmm_jax.data import Tape
-from nsmm_jax.intraday.bands import normal_ends, ratios
+from nsmm_jax.intraday.bands import Groups, normal_band
 from nsmm_jax.intraday.sessions import interval_seconds
 from nsmm_jax.measures.sizes import size_ranges, sizes
 from nsmm_jax.runtime.errors import require_count
@@ -26,42 +26,47 @@ UNKNOWN_SIDES = 0.2
 Horizon = int | str | timedelta
 
 
-def impact_table(
-    tape: Tape,
-    values: pd.DataFrame,
-    spread_doubt: float,
-    horizon: Horizon,
-    buckets: Sequence[float],
-    level: float,
-) -> pd.DataFrame:
-    """A row for all trades and for each range of sizes. `spread_doubt` is the spread's relative sd."""
-    spread, value = values["spread"].to_numpy(), values["filtered"].to_numpy()
-    side, later = _expected_sides(tape, values), _later(tape, horizon)
-    misjudged = UNKNOWN_SIDES * (1 - np.mean(side**2))
-    side = side * (later > np.arange(len(tape)))
-    kept, charged = 2 * side * (tape.price - value[later]), side**2 * spread
-    sized = np.flatnonzero(~np.isnan(size := sizes(tape.frame)))
-    labels, place = size_ranges(size[sized], buckets)
-    # Each trade counts in group 0, and again in that of its size.
-    rows, group = np.append(np.arange(len(tape)), sized), np.append(np.zeros(len(tape), int), place + 1)
-    mean, mean_se = ratios(spread[rows], np.ones(len(rows)), group)
-    share, share_se = ratios(kept[rows], charged[rows], group)
-    share_se = np.hypot(share_se, misjudged)
+class Parts:
+    """The spread's parts, for all trades and for each range of sizes. `doubt` is the spread's relative sd."""
 
-    # The transitory part is measured from prices, so an error in the spread falls on the permanent part.
-    parts = {
-        "spread": (mean, np.hypot(mean_se, spread_doubt * mean)),
-        "permanent": (
-            (1 - share) * mean,
-            np.hypot(np.hypot(share_se, spread_doubt) * mean, (1 - share) * mean_se),
-        ),
-        "transitory": (share * mean, np.hypot(share_se * mean, share * mean_se)),
-        "permanent_share": (1 - share, np.hypot(share_se, share * spread_doubt)),
-    }
-    table = {"trades": np.bincount(group)}
-    for name, (middle, se) in parts.items():
-        table |= {name: middle} | {f"{name}_{end}": middle + z * se for end, z in normal_ends(level).items()}
-    return pd.DataFrame(table, pd.Index(["all", *labels], name="size"))
+    def __init__(self, tape: Tape, values: pd.DataFrame, doubt: float, buckets: Sequence[float]) -> None:
+        self.tape, self.doubt, self.side = tape, doubt, _expected_sides(tape, values)
+        self.spread, self.value = values["spread"].to_numpy(), values["filtered"].to_numpy()
+        sized = np.flatnonzero(~np.isnan(size := sizes(tape.frame)))
+        labels, place = size_ranges(size[sized], buckets)
+        self.index = pd.Index(["all", *labels], name="size")
+        # Each trade counts in group 0, and again in that of its size.
+        self.rows = np.append(np.arange(len(tape)), sized)
+        self.groups = Groups(np.append(np.zeros(len(tape), int), place + 1))
+        self.mean_spread = self.groups.ratios(self.spread[self.rows], np.ones(len(self.rows)))
+
+    def at(self, horizon: Horizon) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """Each part by group, with its standard error."""
+        later, (mean, mean_se) = _later(self.tape, horizon), self.mean_spread
+        side = self.side * (later > np.arange(len(later)))
+        kept, charged = 2 * side * (self.tape.price - self.value[later]), side**2 * self.spread
+        share, share_se = self.groups.ratios(kept[self.rows], charged[self.rows])
+        share_se = np.hypot(share_se, UNKNOWN_SIDES * (1 - np.mean(self.side**2)))
+        # The transitory part is measured from prices, so an error in the spread falls on the permanent part.
+        permanent_se = np.hypot(np.hypot(share_se, self.doubt) * mean, (1 - share) * mean_se)
+        return {
+            "spread": (mean, np.hypot(mean_se, self.doubt * mean)),
+            "permanent": ((1 - share) * mean, permanent_se),
+            "transitory": (share * mean, np.hypot(share_se * mean, share * mean_se)),
+            "permanent_share": (1 - share, np.hypot(share_se, share * self.doubt)),
+        }
+
+    def table(self, horizon: Horizon, level: float) -> pd.DataFrame:
+        table = {"trades": self.groups.counts}
+        for name, (middle, se) in self.at(horizon).items():
+            table |= {name: middle, **normal_band(f"{name}_", middle, se, level)}
+        return pd.DataFrame(table, self.index)
+
+    def response(self, after: Sequence[int], level: float) -> pd.DataFrame:
+        """The value moves by half the permanent part of a full spread."""
+        move, se = np.stack([self.at(each)["permanent"] for each in after], axis=-1).reshape(2, -1) / 2
+        index = pd.MultiIndex.from_product([self.index, after], names=["size", "after"])
+        return pd.DataFrame({"response": move, **normal_band("", move, se, level)}, index)
 
 
 def _expected_sides(tape: Tape, values: pd.DataFrame) -> np.ndarray:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from nsmm_jax.data import Tape
 from nsmm_jax.intraday.bands import mean_spreads, relative_sd
-from nsmm_jax.intraday.impact import Horizon, impact_table
+from nsmm_jax.intraday.impact import Horizon, Parts
 from nsmm_jax.intraday.sessions import interval_seconds
 from nsmm_jax.intraday.volatility.tables import LIKELY, LiveVolatility, Volatility
 from nsmm_jax.measures.sizes import SIZE_BUCKETS
@@ -72,7 +72,7 @@ class IntradayMethods(ABC):
         The permanent part is twice the value's move in a trade's direction by the `horizon`: a number of
         trades, or a time such as "5min". It can exceed the spread, where others follow the trade.
         """
-        return impact_table(self.tape, self.values(), self._spread_doubt, horizon, buckets, level)
+        return Parts(self.tape, self.values(), self._spread_doubt, buckets).table(horizon, level)
 
     def response(
         self, after: Sequence[int] = HORIZONS, buckets: Sequence[float] = SIZE_BUCKETS, level: float = 0.9
@@ -80,22 +80,25 @@ class IntradayMethods(ABC):
         """How far the value has moved in an order's direction, `after` so many more trades, by size."""
         if not isinstance(after, Sequence) or isinstance(after, str) or not after:
             raise InputError(f"after must list numbers of trades, such as (1, 5, 20), not {after!r}.")
-        values = self.values()
-        tables = {
-            each: impact_table(self.tape, values, self._spread_doubt, each, buckets, level) for each in after
-        }
-        table = pd.concat(tables, names=["after"]).swaplevel().filter(regex=r"^permanent(_[\d.]+%)?$") / 2
-        table.columns = ["response", *table.columns[1:].str.removeprefix("permanent_")]
-        return table.loc[list(tables[after[0]].index)]
+        return Parts(self.tape, self.values(), self._spread_doubt, buckets).response(after, level)
 
     def live_volatility(self) -> LiveVolatility:
         """For a live filter. It adds no columns where no time passes between the fitted trades."""
         return self._volatility.live() if self.tape.seconds.any() else lambda tape: {}
 
+    @property
+    def mean_sigma(self) -> float:
+        """The whole tape's annual volatility, as in the summary."""
+        return float(self._summary.at["sigma", "mean"])
+
+    @functools.cached_property
+    def _summary(self) -> pd.DataFrame:
+        return self.summary()
+
     @functools.cached_property
     def _volatility(self) -> Volatility:
-        return Volatility(self.tape, self.summary())
+        return Volatility(self.tape, self._summary)
 
     @functools.cached_property
     def _spread_doubt(self) -> float:
-        return relative_sd(self.summary(), "spread")
+        return relative_sd(self._summary, "spread")

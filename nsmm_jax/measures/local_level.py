@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy  # which loads scipy.optimize on first use
-from scipy.linalg import cho_solve_banded, cholesky_banded
+
+from nsmm_jax.measures.tridiagonal import Tridiagonal
 
 LOG_RATIOS = (-25.0, 15.0)  # of the value's variance over a mean gap to the noise's
 
@@ -17,7 +18,7 @@ class LocalLevel(NamedTuple):
 def local_level(changes: np.ndarray, gaps: np.ndarray) -> LocalLevel:
     """Maximum likelihood from changes in log price, NaN where a day opens, and the gaps before them.
 
-    The changes have a tridiagonal covariance, whose Cholesky factor is the Kalman filter.
+    The changes have a tridiagonal covariance, whose factorisation is the Kalman filter.
     """
     rows = np.flatnonzero(~np.isnan(changes))
     change, gap = changes[rows], gaps[rows]
@@ -25,12 +26,12 @@ def local_level(changes: np.ndarray, gaps: np.ndarray) -> LocalLevel:
         return LocalLevel(
             0.0 if gap.any() else np.nan, float(np.square(change).sum() / max(2 * len(rows), 1))
         )
-    neighbours = np.append(-1.0 * (np.diff(rows) == 1), 0.0)
+    neighbours, relative_gap = np.append(-1.0 * (np.diff(rows) == 1), 0.0), gap / gap.mean()
 
     def profile(log_ratio: float) -> tuple[float, float]:
-        factor = cholesky_banded([2 + np.exp(log_ratio) * gap / gap.mean(), neighbours], lower=True)
-        noise = np.mean(change * cho_solve_banded((factor, True), change))
-        return np.log(noise) / 2 + np.log(factor[0]).mean(), noise
+        covariance = Tridiagonal(2 + np.exp(log_ratio) * relative_gap, neighbours)
+        noise = (change * covariance.solve(change)).sum() / len(change)
+        return (np.log(noise) + covariance.log_determinant() / len(change)) / 2, noise
 
     best = scipy.optimize.minimize_scalar(lambda log_ratio: profile(log_ratio)[0], bounds=LOG_RATIOS).x
     noise = float(profile(best)[1])

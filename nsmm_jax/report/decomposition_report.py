@@ -38,7 +38,7 @@ class DecompositionReport(Result):
         return tables
 
     def write(self, folder: Path) -> None:
-        from nsmm_jax.report import decomposition_plots as plots
+        from nsmm_jax.report.figures import decomposition as plots
 
         result = self.result
         extras = [

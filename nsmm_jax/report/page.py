@@ -1,25 +1,24 @@
 """One self-contained web page for a result: its notes, tables and figures, with no script and no link."""
 
 import base64
+import functools
 from importlib import metadata, resources
 
 import jinja2
 import pandas as pd
 
 from nsmm_jax.fitting.result import Fit
+from nsmm_jax.report.charts.svg import svg_of
 from nsmm_jax.report.comparison import Comparison
-from nsmm_jax.report.comparison_plots import plot_comparison
+from nsmm_jax.report.figures.comparison import plot_comparison
+from nsmm_jax.report.figures.panel import plot_panel
 from nsmm_jax.report.fit_page import fit_sections
-from nsmm_jax.report.panel_plots import plot_panel
 from nsmm_jax.report.panel_tables import PanelTables
 from nsmm_jax.report.sections import Section
-from nsmm_jax.report.style import png
 from nsmm_jax.runtime.digits import with_intervals
 from nsmm_jax.runtime.display import Result, html_table
 from nsmm_jax.runtime.errors import InputError
 from nsmm_jax.storage.files import PathLike, writable, write_whole
-
-DPI = 130
 
 
 def write_report(result: Result | pd.DataFrame, path: PathLike, name: str | None = None) -> None:
@@ -39,15 +38,19 @@ def render(result: Result, name: str | None = None) -> str:
     subject = result.headline()
     if isinstance(result, Fit):
         name, subject = name or result.symbol, "Value, volatility and trading costs"
-    template = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     papers = result.every_table() if isinstance(result, PanelTables) else []
-    return jinja2.Template(template, autoescape=True).render(
+    return _template().render(
         title=": ".join(filter(None, [name, subject])),
         headline=result.headline(),
         sections=[_filled(section) for section in _sections(result)],
         papers=[table._repr_html_() for table in papers],
-        version=metadata.version("nsmm-jax"),
     )
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    text = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+    return jinja2.Environment(autoescape=True).from_string(text, {"version": metadata.version("nsmm-jax")})
 
 
 def _sections(result: Result) -> list[Section]:
@@ -57,9 +60,9 @@ def _sections(result: Result) -> list[Section]:
     bars = "Bars span two standard errors each way."
     if isinstance(result, Comparison):
         caption = f"{bars} Of the models, only book_with_quotes sees the quotes."
-        sections.insert(0, Section("Side by side", caption, lambda: plot_comparison(result.table)))
+        sections.insert(0, Section("Side by side", caption, lambda: plot_comparison.chart(result.table)))
     elif isinstance(result, PanelTables):
-        sections.insert(0, Section("From period to period", bars, lambda: plot_panel(result.panel)))
+        sections.insert(0, Section("From period to period", bars, lambda: plot_panel.chart(result.panel)))
     return [*sections, Section("Notes", notes=result.notes())] if result.notes() else sections
 
 
@@ -71,7 +74,7 @@ def _filled(section: Section) -> dict[str, object]:
             rows = table if isinstance(table, pd.DataFrame) else table()
             parts["table"] = html_table(with_intervals(rows)) if len(rows) else "<p>None.</p>"
         if section.draw:
-            parts["image"] = base64.b64encode(png(section.draw(), DPI)).decode()
+            parts["image"] = base64.b64encode(svg_of(section.draw()).encode()).decode()
     except InputError as error:
         parts["caption"] = f"Not drawn. {error}"
     return parts

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
-from matplotlib.figure import Figure
+
+from nsmm_jax.report.charts.chart import Chart
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,6 @@ class Section:
 
     title: str
     caption: str = ""
-    draw: Callable[[], Figure] | None = None
+    draw: Callable[[], Chart] | None = None
     table: pd.DataFrame | Callable[[], pd.DataFrame] | None = None
     notes: Sequence[str] = ()

@@ -1,11 +1,12 @@
 """Numbers as text, with only the digits that their errors leave known."""
 
+import math
 import re
 
 import numpy as np
 import pandas as pd
 
-SDS_IN_90 = 3.29  # the width of a normal law's central 90%
+Z_95 = 1.6448536269514722  # sds from a normal law's centre to either end of its central 90%
 LEAST_ERROR = 3  # in units of the last digit shown
 MOST_DIGITS = 6
 OF_AN_ESTIMATE = re.compile(r"(?:(.*?)_)??(robust_sd|sd|se|mcse|5%|50%|95%)")
@@ -21,7 +22,7 @@ def format_number(number: float) -> str:
 
 def known_places(error: float) -> int:
     """The decimal places worth showing of a number with this standard error."""
-    return max(int(np.ceil(np.log10(LEAST_ERROR / error))), 0)
+    return max(math.ceil(math.log10(LEAST_ERROR / error)), 0)
 
 
 def as_known(table: pd.DataFrame) -> pd.DataFrame:
@@ -30,31 +31,39 @@ def as_known(table: pd.DataFrame) -> pd.DataFrame:
     The error of `x` is in `x_sd`, `x_se`, `x_mcse` or `x_5%` and `x_95%`, or in `sd`, `se` or `5%` and `95%`
     if these follow it.
     """
-    shown = table.copy()
-    for columns in estimates(table).values():
-        parts = {part: table[name].to_numpy(float, na_value=np.nan) for part, name in columns.items()}
-        error = next((parts[part] for part in ("sd", "se", "mcse") if part in parts), None)
-        if error is None and {"5%", "95%"} <= {*parts}:
-            error = (parts["95%"] - parts["5%"]) / SDS_IN_90
-        if error is not None:
-            for part, name in columns.items():
-                shown[name] = list(map(_rounded, parts[part], parts[""], error))
-            for name, (of, offset) in RESCALED.items():
-                if of == columns[""] and name in table:
-                    number = table[name].to_numpy(float, na_value=np.nan)
-                    scale = np.abs((number + offset) / np.where(parts[""] == 0, np.nan, parts[""]))
-                    shown[name] = list(map(_rounded, number, number + offset, scale * error))
-    return shown
+    texts = _texts(table)
+    return pd.DataFrame(dict(table.items()) | texts, table.index, table.columns) if texts else table
 
 
 def with_intervals(table: pd.DataFrame) -> pd.DataFrame:
     """As `as_known`, but narrower: each interval is in its estimate's cell, as 0.099 (0.088 to 0.111)."""
-    shown = as_known(table)
+    if not (texts := _texts(table)):
+        return table
+    shown = dict(table.items()) | texts
     for name, parts in estimates(table).items():
         if {"5%", "95%"} <= {*parts}:
             ends = zip(shown[name], shown.pop(parts["5%"]), shown.pop(parts["95%"]), strict=True)
             shown[name] = [f"{x} ({low} to {high})" if _differ(low, high) else x for x, low, high in ends]
-    return shown
+    return pd.DataFrame(shown, table.index)
+
+
+def _texts(table: pd.DataFrame) -> dict[str, list[str | float]]:
+    """The columns that errors decide the digits of."""
+    texts = {}
+    for columns in estimates(table).values():
+        parts = {part: table[name].to_numpy(float, na_value=np.nan) for part, name in columns.items()}
+        error = next((parts[part] for part in ("sd", "se", "mcse") if part in parts), None)
+        if error is None and {"5%", "95%"} <= {*parts}:
+            error = (parts["95%"] - parts["5%"]) / (2 * Z_95)
+        if error is not None:
+            for part, name in columns.items():
+                texts[name] = list(map(_rounded, parts[part], parts[""], error))
+            for name, (of, offset) in RESCALED.items():
+                if of == columns[""] and name in table:
+                    number = table[name].to_numpy(float, na_value=np.nan)
+                    scale = np.abs((number + offset) / np.where(parts[""] == 0, np.nan, parts[""]))
+                    texts[name] = list(map(_rounded, number, number + offset, scale * error))
+    return texts
 
 
 def _differ(low: str | float, high: str | float) -> bool:
@@ -77,7 +86,7 @@ def estimates(table: pd.DataFrame) -> dict[str, dict[str, str]]:
 
 
 def _rounded(number: float, estimate: float, error: float) -> str | float:
-    if np.isnan(number):
+    if math.isnan(number):
         return number
     if not max(abs(estimate) * 10.0**-MOST_DIGITS, 1e-12) < error < np.inf:  # fixed, or of unknown error
         return format_number(number)

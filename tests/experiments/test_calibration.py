@@ -31,7 +31,7 @@ def test_a_posterior_that_is_two_sd_off_is_caught(calibration):
 
 def test_the_rank_plot_counts_every_replicate(calibration):
     figure = nj.plots.plot_calibration(calibration, bins=6)
-    assert [axes.patches[-1].get_data().values.sum() for axes in figure.axes] == [REPLICATES] * 10
+    assert [axes.lines[0].get_ydata()[::2].sum() for axes in figure.axes] == [REPLICATES] * 10
 
 
 def test_it_takes_one_design():

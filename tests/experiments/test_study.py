@@ -79,8 +79,8 @@ def test_a_grid_has_every_combination_and_shows_a_wrong_assumption():
     assert list(sigma["truth"]) == pytest.approx([0.3, 0.4, 0.3, 0.4])
     # Noise that the fit may not call noise becomes volatility.
     assert (sigma.loc[0.4, "bias"] > 2 * sigma.loc[0.4, "posterior_sd"]).all()
-    errorbar = nj.plots.plot_study(study, ["sigma"]).axes[0].containers[0]
-    assert list(errorbar.lines[0].get_ydata()) == list(sigma.xs(0.3, level="sigma")["bias"])
+    line = nj.plots.plot_study(study, ["sigma"]).axes[0].lines[1]
+    assert list(line.get_ydata()) == list(sigma.xs(0.3, level="sigma")["bias"])
 
 
 def test_the_data_may_come_from_another_model():

@@ -9,7 +9,8 @@ from tests.windows import checked
 def test_one_figure_overlays_both_posteriors_and_both_values():
     sigma, _, values, differences = nj.plots.plot_crosscheck(checked()).axes
     np.testing.assert_array_equal(sigma.lines[0].get_ydata(), checked().window().fit.marginal("sigma"))
-    assert sum(bar.get_height() * bar.get_width() for bar in sigma.patches) == pytest.approx(1)
+    x, y = sigma.collections[0].get_paths()[0].vertices.T
+    assert -np.trapezoid(y, x) == pytest.approx(1)
     np.testing.assert_array_equal(values.lines[2].get_ydata(), checked().values["mcmc_mean"])
     np.testing.assert_array_equal(differences.lines[0].get_ydata(), checked().values["z"])
 

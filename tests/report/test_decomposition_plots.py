@@ -4,7 +4,7 @@ import pytest
 
 from nsmm_jax import InputError
 from nsmm_jax.decomposition import decompose, simulate_quotes
-from nsmm_jax.report import decomposition_plots as plots
+from nsmm_jax.report.figures import decomposition as plots
 
 
 @pytest.fixture(scope="module")

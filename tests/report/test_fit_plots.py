@@ -12,7 +12,7 @@ import pytest
 
 import nsmm_jax as nj
 from nsmm_jax import cli, plots
-from nsmm_jax.report.value_plots import COLUMNS
+from nsmm_jax.report.figures.value import COLUMNS
 
 
 @pytest.fixture(scope="module")
@@ -25,14 +25,18 @@ def fit(trades):
     return nj.fit(trades, "nsmm", clustering=(0.1, 0.08, 0.15, 0.3), tolerance=0.5)
 
 
+def bar_lengths(axes, side):
+    return [bar.vertices[1, "xy".index(side)] for bar in axes.collections[0].get_paths()]
+
+
 def test_the_detail_has_each_trade_and_the_overview_their_whole_range(fit, trades):
     whole, detail = plots.plot_value(fit, trades["time"][1200], 50, "filtered").axes
     assert np.array_equal(detail.lines[0].get_ydata(), trades["price"][1200:1250])
     assert np.array_equal(detail.lines[1].get_ydata(), fit.values()["filtered"][1200:1250])
-    ranges = np.array(whole.collections[0].get_segments())[..., 1]
+    ranges = whole.lines[0].get_ydata().reshape(-1, 3)[:, :2]
     assert (ranges.min(), ranges.max()) == (trades["price"].min(), trades["price"].max())
     assert len(ranges) <= COLUMNS + 1
-    assert np.isnan(whole.lines[0].get_ydata()).sum() == 2  # the nights
+    assert np.isnan(whole.lines[1].get_ydata()).sum() == 2  # the nights
 
 
 def test_the_posterior_is_drawn_as_it_is(fit):
@@ -40,17 +44,16 @@ def test_the_posterior_is_drawn_as_it_is(fit):
     assert np.array_equal(axes.lines[0].get_ydata(), fit.marginal("sigma"))
     shaded = axes.collections[0].get_paths()[0].vertices[:, 0]
     assert [shaded.min(), shaded.max()] == pytest.approx(list(fit.summary().loc["sigma", ["5%", "95%"]]))
-    inner = plots.plot_pairs(fit, ["sigma", "rho"]).axes[1].collections[0].get_paths()[-1]
+    inner = plots.plot_pairs(fit, ["sigma", "rho"]).axes[1].collections[1].get_paths()[0]
     # Binning and the draws' own scatter each move the share by about 0.01.
     assert inner.contains_points(fit.draws()[["sigma", "rho"]]).mean() == pytest.approx(0.5, abs=0.04)
 
 
 def test_the_bars_are_the_tables(fit):
     axes = plots.plot_fractions(fit).axes[0]
-    assert [bar.get_height() for bar in axes.patches] == list(fit.fractions()["frequency"])
+    assert bar_lengths(axes, "y") == list(fit.fractions()["frequency"])
     assert np.array_equal(axes.lines[0].get_ydata(), fit.fractions()["model"])
-    widths = [bar.get_width() for bar in plots.plot_spreads(fit, [500]).axes[0].containers[0]]
-    assert widths == pytest.approx(list(100 * fit.spreads([500])["spread"]))
+    assert bar_lengths(plots.plot_spreads(fit, [500]).axes[0], "x") == list(fit.spreads([500])["spread"])
 
 
 def test_the_signature_and_the_profile_match_the_simulation(fit, trades):
@@ -61,21 +64,20 @@ def test_the_signature_and_the_profile_match_the_simulation(fit, trades):
     assert midpoints[:6] == pytest.approx(0.32, rel=4 / np.sqrt(2 * 1170))
     assert prices[0] > 5 * midpoints[0]
     volatility, spread, rate = (
-        axes.patches[0].get_data().values for axes in plots.plot_intraday(fit, 130).axes
+        axes.lines[-1].get_ydata()[::2] for axes in plots.plot_intraday(fit, 130).axes
     )
     assert (130 * 3 * rate).sum() == pytest.approx(len(trades))
-    assert np.average(spread, weights=rate) == pytest.approx(100 * fit.values()["spread"].mean())
+    assert np.average(spread, weights=rate) == pytest.approx(fit.values()["spread"].mean())
     assert volatility == pytest.approx(0.32, rel=0.25)
 
 
 def test_the_intraday_figures_are_their_tables(fit):
-    steps = plots.plot_spot_volatility(fit, "30min").axes[1].patches[0].get_data().values
+    steps = plots.plot_spot_volatility(fit, "30min").axes[1].lines[-1].get_ydata()[::2]
     assert np.array_equal(steps, fit.volatility("30min")["sigma"])
-    assert np.array_equal(plots.plot_days(fit).axes[0].lines[0].get_ydata(), fit.days()["sigma"])
+    assert np.array_equal(plots.plot_days(fit).axes[0].lines[2].get_ydata(), fit.days()["sigma"])
     response, parts = plots.plot_impact(fit, [500]).axes
-    assert response.lines[0].get_ydata() == pytest.approx(list(100 * fit.response().loc["all", "response"]))
-    widths = [bar.get_width() for bar in parts.containers[0]]
-    assert widths == pytest.approx(list(100 * fit.impact(buckets=[500])["permanent"]))
+    assert response.lines[1].get_ydata() == pytest.approx(list(fit.response().loc["all", "response"]))
+    assert bar_lengths(parts, "x") == list(fit.impact(buckets=[500])["permanent"])
 
 
 @pytest.mark.parametrize(
@@ -131,8 +133,8 @@ def test_the_default_report_names_the_symbol_and_opens_with_the_answer(trades, t
 
 
 def test_the_namespace_has_every_figure():
-    files = Path(plots.__file__).parent.glob("*_plots.py")
-    modules = [importlib.import_module(f"nsmm_jax.report.{file.stem}") for file in files]
+    files = Path(plots.__file__).parent.glob("figures/*.py")
+    modules = [importlib.import_module(f"nsmm_jax.report.figures.{file.stem}") for file in files]
     figures = {draw for module in modules for name, draw in vars(module).items() if name.startswith("plot_")}
     assert figures == {getattr(plots, name) for name in plots.__all__}
 
@@ -145,9 +147,9 @@ def test_a_comparison_is_drawn_and_reported(tmp_path):
     }
     table = pd.DataFrame(columns, ["nsmm", "<realized>", "effective_spread"])
     sigmas, spreads = (
-        [line.get_xdata()[0] for line in axes.lines] for axes in plots.plot_comparison(table).axes
+        [line.get_xdata()[0] for line in axes.lines[2:]] for axes in plots.plot_comparison(table).axes
     )
-    assert (sigmas, spreads) == ([0.3, 0.4], [2, 3, 3])
+    assert (sigmas, spreads) == ([0.3, 0.4], [0.02, 0.03, 0.03])
     nj.write_report(table, tmp_path / "compare.html")
     page = (tmp_path / "compare.html").read_text()
     assert (page.count("<img"), "&lt;realized&gt;" in page) == (1, True)

@@ -113,7 +113,7 @@ class Page(HTMLParser):
 def test_symbols_and_file_names_stay_text_on_the_page(panel, tmp_path):
     nj.write_report(panel, tmp_path / "panel.html")
     report = Page((tmp_path / "panel.html").read_text())
-    assert [link[:22] for link in report.links] == ["data:image/png;base64,"]
+    assert [link.split(",")[0] for link in report.links] == ["data:image/svg+xml;base64"]
     for page in (report, Page(nj.PanelTables(panel)._repr_html_())):
         assert not page.tags & {"script", "b", "i"}
         assert all(

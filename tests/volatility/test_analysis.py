@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from nsmm_jax import InputError, cli, volatility
-from nsmm_jax.report import volatility_plots
+from nsmm_jax import InputError, cli, plots, volatility
 from nsmm_jax.volatility.comparison import GARCH_MODELS
 
 
@@ -68,9 +67,9 @@ def test_the_command_analyses_a_price_file(returns, tmp_path, capsys):
 
 def test_search_figures_show_every_search(returns, truth):
     search = volatility.local_search(returns[:50], truth, 3, iterations=2, walk_sd={"phi": 0}, replicates=2)
-    traces = volatility_plots.plot_traces(search).axes
+    traces = plots.plot_traces(search).axes
     assert [len(axes.lines) for axes in traces] == [3] * 7
-    points = volatility_plots.plot_pairs(search).axes[0].lines[0].get_xdata()
+    points = plots.plot_search_pairs(search).axes[0].lines[0].get_xdata()
     np.testing.assert_array_equal(points, search.summary()["log_likelihood"])
 
 

@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> Result:
         raw, options = read_trades(args.files, **given | {"clean": False}), fit_options(args)
         tables["cleaning"] = cleaning_sensitivity(raw, rules=rules, **options | {"model": fitted.model.name})
     if args.figure:
-        from nsmm_jax.report.check_plots import plot_checks
+        from nsmm_jax.report.figures.checks import plot_checks
 
         plot_checks(checks).savefig(args.figure)
     return Printout.of(checks, tables, cleaning_line(trades), *fitted.remarks)

@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> Result:
     if args.values:
         check.values.to_csv(args.values)
     if args.figure:
-        from nsmm_jax.report.crosscheck_plots import plot_crosscheck
+        from nsmm_jax.report.figures.crosscheck import plot_crosscheck
 
         plot_crosscheck(check).savefig(args.figure)
     return Printout.of(check, {}, cleaning_line(trades))

@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> Result:
         with open(args.table, "w", encoding="utf-8", newline="") as file:
             file.write(spreadsheet_csv(pooled.table))
     if args.figure:
-        from nsmm_jax.report.pooling_plots import plot_pooling
+        from nsmm_jax.report.figures.pooling import plot_pooling
 
         plot_pooling(pooled).savefig(args.figure)
     return Printout.of(pooled, {}, *notes)

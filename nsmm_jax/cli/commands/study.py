@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> Result:
     if args.estimates:
         result.estimates.to_csv(args.estimates, index=False)
     if args.figure:
-        from nsmm_jax.report.study_plots import plot_calibration, plot_study
+        from nsmm_jax.report.figures.study import plot_calibration, plot_study
 
         figure = plot_calibration(result) if isinstance(result, Calibration) else plot_study(result)
         figure.savefig(args.figure)

@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> Result:
         returns = None if "price" in table else table["return"]
         analysis = volatility.analyse(returns, prices=table.get("price"), **settings)
     if args.out:
-        from nsmm_jax.report.volatility_plots import analysis_figures
+        from nsmm_jax.report.figures.volatility import analysis_figures
 
         for name, figure in analysis_figures(analysis).items():
             figure.savefig(args.out.path / f"{name}.png", dpi=150)

@@ -108,11 +108,12 @@ def check_model(fit: Fit, seed: int = 0) -> Checks:
 def _simulate(model: BaseModel, key: Array, params: Params, trades: Trades) -> Array:
     """[replicate, stretch, trade]: prices at the same times, each stretch from its observed first price."""
 
-    def stretch(key: Array, trades: Trades) -> Array:
-        return model.sample(key, params, trades, trades["price"][0])[1]
+    def replicates(stretch: tuple[Array, Trades]) -> Array:
+        keys, its = stretch
+        return jax.vmap(lambda key: model.sample(key, params, its, its["price"][0])[1])(keys)
 
-    keys = jax.random.split(key, (REPLICATES, len(trades["price"])))
-    return jax.vmap(jax.vmap(stretch), in_axes=(0, None))(keys, trades)
+    keys = jax.random.split(key, (len(trades["price"]), REPLICATES))
+    return jax.lax.map(replicates, (keys, trades)).swapaxes(0, 1)
 
 
 def _size_edges(sizes: np.ndarray) -> list[int]:

@@ -1,9 +1,9 @@
 """A panel's columns for what happened within the day."""
 
 import numpy as np
-from scipy.special import ndtri
 
 from nsmm_jax.fitting.result import Fit
+from nsmm_jax.runtime.digits import Z_95
 
 
 def intraday_columns(fit: Fit) -> dict[str, float]:
@@ -16,6 +16,6 @@ def intraday_columns(fit: Fit) -> dict[str, float]:
     for name in ("sigma", "spread"):
         row |= {f"{name}_opening": by_time[name].iloc[0], f"{name}_closing": by_time[name].iloc[-1]}
     for name in ("permanent", "transitory"):
-        error = (parts[f"{name}_95%"] - parts[name]) / ndtri(0.95)
+        error = (parts[f"{name}_95%"] - parts[name]) / Z_95
         row |= {f"spread_{name}": parts[name], f"spread_{name}_sd": error, f"spread_{name}_robust_sd": error}
     return row

@@ -10,6 +10,7 @@ from nsmm_jax.experiments.pooling.parameters import Population
 from nsmm_jax.fitting.book.errors import Estimate
 from nsmm_jax.fitting.book.result import BookFit
 from nsmm_jax.fitting.result import Fit
+from nsmm_jax.runtime.digits import Z_95
 
 MEASURES = "sigma", "spread"
 FIGURES = ["mean", "sd", "5%", "95%"]
@@ -45,5 +46,5 @@ def pooled_readings(
     )
     estimates = map(Estimate, unit * np.exp(found.pooled.mean), found.pooled.sd, shared)
     rows = [np.delete(each.row((0.05, 0.95)), 2) for each in estimates]
-    ends = np.exp(found.centre.mean + 1.645 * found.between * np.array([0, -1, 1]))
+    ends = np.exp(found.centre.mean + Z_95 * found.between * np.array([0, -1, 1]))
     return pd.DataFrame(rows, list(fits), FIGURES), Population(*ends)

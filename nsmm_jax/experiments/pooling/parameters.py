@@ -17,6 +17,7 @@ from nsmm_jax.fitting.result import Fit
 from nsmm_jax.models.book.model import WORTH, Book
 from nsmm_jax.posterior.ranges import Ranges
 from nsmm_jax.posterior.space import Space
+from nsmm_jax.runtime.digits import Z_95
 from nsmm_jax.samplers.prior_draws import prior_points
 
 LEAST_SHARE, FARTHEST = 0.01, 2.0  # of a posterior's precision; and from its mean, in the likelihood's sd
@@ -60,7 +61,7 @@ def shared_priors(
                     weights = np.array([share / sd**2, (1 - share) / prior.sd**2])
                     centre = weights @ [mean, prior.mean] / weights.sum()
                     priors[labels[key]][name] = _distribution(centre, weights.sum() ** -0.5, ranges)
-            ends = ranges.values(found.centre.mean + 1.645 * found.between * np.array([0, -1, 1]))
+            ends = ranges.values(found.centre.mean + Z_95 * found.between * np.array([0, -1, 1]))
             populations[name] = Population(ends[0], *sorted(ends[1:]))
     return priors, populations
 

@@ -69,21 +69,25 @@ class BookFit(Fit):
     def running(self) -> pd.DataFrame:
         """`spread` and `sigma` are those of the trades so far, as the whole tape's parameters read them."""
         table = super().running()
-        seen, variation = table.index.to_numpy(), self._variation
+        return pd.concat([table[["time"]], self.running_readout(table.index), table.iloc[:, 1:]], axis=1)
+
+    def running_readout(self, trades: Sequence[int] | None = None) -> pd.DataFrame:
+        """Those two alone, which need no further fit, after so many `trades`: by default 200 counts."""
+        size, variation = len(self.tape), self._variation
+        seen = np.unique(np.linspace(size / 64, size, 200).clip(2).astype(int) if trades is None else trades)
         years = np.cumsum(self.covariates["gap"])[seen - 1]
         sigmas = variation.sigma()
         sigmas *= self.estimates["sigma"].mean / sigmas[-1] if sigmas[-1] else 1.0
         means = {
-            "sigma": np.interp(years, variation.years, sigmas),
             "spread": self._values["spread"].to_numpy().cumsum()[seen - 1] / seen,
+            "sigma": np.interp(years, variation.years, sigmas),
         }
+        columns: dict[str, np.ndarray] = {}
         for name, mean in means.items():
             whole = self.estimates[name]
-            table.insert(
-                1, f"{name}_sd", mean * np.hypot(whole.chance * np.sqrt(seen[-1] / seen), whole.unidentified)
-            )
-            table.insert(1, name, mean)
-        return table
+            error = np.hypot(whole.chance * np.sqrt(size / seen), whole.unidentified)
+            columns |= {name: mean, f"{name}_sd": mean * error}
+        return pd.DataFrame(columns, pd.Index(seen, name="trades"))
 
     @float64
     def live(self) -> LiveBook:  # type: ignore[override]

@@ -16,7 +16,7 @@ import scipy  # which loads scipy.optimize on first use
 from scipy import sparse
 
 from nsmm_jax.intraday.volatility.cells import Cells
-from nsmm_jax.intraday.volatility.tridiagonal import Tridiagonal, accumulated
+from nsmm_jax.measures.tridiagonal import Tridiagonal, accumulated
 
 LEVEL_SD = 3.0
 TOLERANCE = 0.2  # of the log posterior, in the search for the dynamics

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nsmm_jax.intraday.volatility.tridiagonal import Tridiagonal
+from nsmm_jax.measures.tridiagonal import Tridiagonal
 
 
 class Residuals(NamedTuple):
