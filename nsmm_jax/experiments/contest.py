@@ -1,13 +1,12 @@
 """Models against one another on the same trades, by evidence and by prediction."""
 
-import dataclasses
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from nsmm_jax.data import Tape
-from nsmm_jax.experiments.held_out import batched, log_scores, split
+from nsmm_jax.experiments.held_out import batched, held_out_scores
 from nsmm_jax.fitting.fit import Settings, fit_tape
 from nsmm_jax.fitting.result import Fit
 from nsmm_jax.lattice.filter import named
@@ -15,7 +14,6 @@ from nsmm_jax.models.base import BaseModel
 from nsmm_jax.models.model import Model
 from nsmm_jax.samplers.export.pointwise import on_grid
 
-ROUGH = 0.5  # a tolerance: a held-out score needs only the posterior's centre
 DOUBT = 2.0  # standard errors, within which a lead is said to be no sure one
 
 
@@ -35,11 +33,7 @@ def enter(fit: Fit, tape: Tape, settings: Settings, held_out: bool) -> Entry:
     tape = tape if isinstance(model, Model) else on_grid(tape)
     if tape.price is not fit.tape.price or fit.model.temper(fit.covariates) < 1:
         fit = fit_tape(tape, model, settings)
-    scores = None
-    if held_out:
-        earlier, later = split(fit.tape)
-        rough = dataclasses.replace(settings, tolerance=max(settings.tolerance, ROUGH))
-        scores = log_scores(fit_tape(earlier, model, rough), later)
+    scores = held_out_scores(fit) if held_out else None
     sums = batched(named(fit.posterior.binned).log_likelihood, fit.posterior.ends)
     return Entry(" and ".join(sorted(fit.model.observes)), fit.log_evidence, sums, scores)
 

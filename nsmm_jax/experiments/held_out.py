@@ -7,10 +7,13 @@ from nsmm_jax.data.stretches import tape_rows
 from nsmm_jax.fitting.filters import filter_for
 from nsmm_jax.fitting.result import Fit
 from nsmm_jax.lattice.extrapolation import extrapolated
+from nsmm_jax.posterior.likelihood import SCORES, VALUE, Likelihood
+from nsmm_jax.posterior.mode import find_mode
 from nsmm_jax.runtime.precision import float64
 
 TRAINING_SHARE = 2 / 3
 BATCHES = 20
+NEAR = 0.5  # posterior sd: the search for the mode ends with a step as short
 
 
 def split(tape: Tape) -> tuple[Tape, Tape]:
@@ -23,12 +26,28 @@ def split(tape: Tape) -> tuple[Tape, Tape]:
 
 
 @float64
-def log_scores(fit: Fit, later: Tape) -> np.ndarray:
-    """[batch]: the mean log P(price | earlier prices) in equal batches of `later`, at `fit`'s centre."""
-    params, cell = fit.space.params(fit.posterior.normal.mean), fit.posterior.accuracy.cell
+def held_out_scores(fit: Fit) -> np.ndarray:
+    """[batch]: `log_scores` of the later trades, at the posterior's mode given only the earlier ones."""
+    earlier, later = split(fit.tape)
+    space, mode, cell = fit.space, fit.posterior.normal.mean, fit.posterior.accuracy.cell
+    trades = {name: column[: len(earlier)] for name, column in fit.covariates.items()}
+    likelihood = Likelihood(space, filter_for(fit.model, trades, space.params(mode)), 1.0)
+
+    def objective(point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        table = likelihood.table(point, cell)
+        return table[:, VALUE].sum(), table[:, SCORES].sum(axis=0), likelihood.information(table)
+
+    # The whole tape's mode is a few steps away, and its lattice is fine enough.
+    return log_scores(fit, later, find_mode(objective, space, mode, NEAR).mean if len(space) else mode)
+
+
+@float64
+def log_scores(fit: Fit, later: Tape, point: np.ndarray) -> np.ndarray:
+    """[batch]: the mean log P(price | earlier prices) in equal batches of `later`, at this `point`."""
+    params = fit.space.params(point)
     filter = filter_for(fit.model, fit.model.covariates(later), params)
     nodes = {name: value[None] for name, value in params.items()}
-    stretches = extrapolated(filter, nodes, cell)[0]
+    stretches = extrapolated(filter, nodes, fit.posterior.accuracy.cell)[0]
     return batched(stretches, filter.ends) * BATCHES / max(np.count_nonzero(~later.opens), 1)
 
 

@@ -26,23 +26,36 @@ def hasbrouck(changes: np.ndarray, sweeps: int = 1000, seed: int = 0) -> RollDra
     random = np.random.default_rng(seed)
     linked = np.append(~np.isnan(changes), False)
     change = np.append(np.nan_to_num(changes), 0.0)
+    count, squares = linked.sum(), np.square(change).sum()
     # Small changes are ignored at the start: where the spread is wide, a wrong side is slow to mend.
-    large = np.where(np.abs(changes) < roll(changes) / 2, 0.0, changes)
-    side = np.append(tick_signs(large), 0.0)  # the extra entry is the neighbour of both ends
-    variance = np.square(change).sum() / linked.sum() / 2 + VARIANCE_PRIOR
-    halves = [np.arange(first, len(changes), 2) for first in (0, 1)]
-    # Given c and the other half's sides, a side's log odds are linear in c and c².
-    terms = [(t, change[t] - change[t + 1], linked[t], linked[t + 1]) for t in halves]
+    start = tick_signs(np.where(np.abs(changes) < roll(changes) / 2, 0.0, changes))
+
+    # Given the odd trades' sides the even ones' are independent, and the reverse. So each array is
+    # [parity, pair], in single precision, which halves the time.
+    def by_parity(values: np.ndarray) -> np.ndarray:
+        return np.pad(values, (0, len(values) % 2)).reshape(-1, 2).T.astype(np.float32, order="C")
+
+    reversal, has_before, has_after = map(by_parity, (-np.diff(change), linked[:-1], linked[1:]))
+    sides = np.pad(by_parity(np.where(start == 0, 1, start)), ((0, 0), (1, 1)))
+    own, before, after = sides[:, 1:-1], (sides[1, :-2], sides[0, 1:-1]), (sides[1, 1:-1], sides[0, 2:])
+
+    def neighbours(parity: int) -> np.ndarray:
+        return before[parity] * has_before[parity] + after[parity] * has_after[parity]
+
+    variance, around = squares / count / 2 + VARIANCE_PRIOR, neighbours(1)
     draws = np.empty((sweeps, 2))
     for sweep in range(sweeps):
-        bounce = (side - np.roll(side, 1)) * linked
-        precision = np.square(bounce).sum() / variance + COST_PRIOR_SD**-2
-        cost = _positive_normal(random, (bounce * change).sum() / variance / precision, precision**-0.5)
-        squares = np.square(change - cost * bounce).sum()
-        variance = (VARIANCE_PRIOR + squares / 2) / random.gamma(VARIANCE_PRIOR + linked.sum() / 2)
-        for t, reversal, has_before, has_after in terms:
-            pull = reversal + cost * (side[t - 1] * has_before + side[t + 1] * has_after)
-            side[t] = np.where(np.tanh(cost / variance * pull) > random.uniform(-1, 1, len(t)), 1.0, -1.0)
+        # The sums of bounce² and of bounce × change, where a bounce is the change in side.
+        bounces, crossed = 2 * (count - float(own[1] @ around)), float((own * reversal).sum())
+        precision = bounces / variance + COST_PRIOR_SD**-2
+        cost = float(_positive_normal(random, crossed / variance / precision, precision**-0.5))
+        left = max(squares - 2 * cost * crossed + cost**2 * bounces, 0.0)
+        variance = float((VARIANCE_PRIOR + left / 2) / random.gamma(VARIANCE_PRIOR + count / 2))
+        uniform = 2 * random.random(own.shape, np.float32) - 1
+        for parity in (0, 1):
+            around = neighbours(parity)
+            mean_side = np.tanh(cost / variance * (reversal[parity] + cost * around))
+            np.copysign(1, mean_side - uniform[parity], out=own[parity])
         draws[sweep] = cost, variance
     return RollDraws(*draws[sweeps // 5 :].T)
 

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from statsmodels.regression.linear_model import OLS
 from statsmodels.stats.sandwich_covariance import S_hac_simple
 from statsmodels.tools.numdiff import approx_fprime
 
@@ -22,6 +21,22 @@ class Split(NamedTuple):
     permanent: float = np.nan
     spread_se: float = np.nan
     permanent_se: float = np.nan
+
+
+class Regression:
+    """Least squares of `left` [trade] on `right` [regressor, trade], by the normal equations."""
+
+    def __init__(self, left: np.ndarray, right: np.ndarray) -> None:
+        self.left, self.right, products = left, right, right @ right.T
+        self.is_identified = len(left) >= FEWEST_PER_COEFFICIENT * len(right) and np.linalg.matrix_rank(
+            products
+        ) == len(right)
+        self.inverse = np.linalg.inv(products) if self.is_identified else 0 * products
+        self.coefficients = self.inverse @ (right @ left)
+
+    def influence(self, slopes: np.ndarray) -> np.ndarray:
+        """[figure, trade]: what each trade adds to figures with these slopes in the coefficients."""
+        return slopes @ self.inverse @ self.right * (self.left - self.coefficients @ self.right)
 
 
 def glosten_harris(change: np.ndarray, side: np.ndarray, size: np.ndarray) -> Split:
@@ -73,19 +88,14 @@ def _split(
     equations: Sequence[tuple[np.ndarray, list[np.ndarray]]], figures: Callable[[np.ndarray], np.ndarray]
 ) -> Split:
     """Fit each equation on the rows that all of them have. `figures` takes their coefficients, end to end."""
-    tables = [np.column_stack([left, *right]) for left, right in equations]
-    known = np.isfinite(np.hstack(tables)).all(axis=1)
-    coefficients, influences = [], []
-    for table in tables:
-        left, right = table[known, 0], table[known, 1:]
-        count = right.shape[1]
-        if len(left) < FEWEST_PER_COEFFICIENT * count or np.linalg.matrix_rank(right.T @ right) < count:
-            return Split()
-        fit = OLS(left, right, hasconst=False).fit(method="qr")
-        coefficients.append(fit.params)
-        influences.append(fit.resid[:, None] * right @ fit.normalized_cov_params)
-    estimate = np.concatenate(coefficients)
+    known = np.all([np.isfinite(each) for left, right in equations for each in (left, *right)], axis=0)
+    fits = [Regression(left[known], np.compress(known, right, axis=1)) for left, right in equations]
+    if not all(each.is_identified for each in fits):
+        return Split()
+    estimate = np.concatenate([each.coefficients for each in fits])
     with np.errstate(divide="ignore", invalid="ignore"):  # sides that never change have no surprise
         slopes, values = approx_fprime(estimate, figures), figures(estimate)
-        errors = np.sqrt(np.diag(S_hac_simple(np.hstack(influences) @ slopes.T, ERROR_LAGS)))
+        parts = np.split(slopes, np.cumsum([len(right) for _, right in equations])[:-1], axis=1)
+        influence = sum(each.influence(part) for each, part in zip(fits, parts, strict=True))
+        errors = np.sqrt(np.diag(S_hac_simple(np.transpose(influence), ERROR_LAGS)))
     return Split(*values, *errors) if np.isfinite([values, errors]).all() else Split()

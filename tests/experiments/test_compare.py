@@ -10,10 +10,10 @@ from nsmm_jax.data import prepare
 from nsmm_jax.experiments.checks.cleaning import cleaning_sensitivity
 from nsmm_jax.experiments.checks.predictive import check_model
 from nsmm_jax.experiments.compare import compare
-from nsmm_jax.experiments.held_out import log_scores, split
+from nsmm_jax.experiments.held_out import held_out_scores, log_scores, split
 from nsmm_jax.fitting.fit import Settings, fit_tape
 from nsmm_jax.models.book.model import Book
-from nsmm_jax.report.check_plots import plot_checks
+from nsmm_jax.report.figures.checks import plot_checks
 from nsmm_jax.samplers.export.pointwise import on_grid
 
 
@@ -78,8 +78,20 @@ def test_a_bad_list_of_models_is_refused(trades, models):
 
 
 def test_the_score_of_the_fitted_tape_is_its_log_likelihood(fit):
-    total = log_scores(fit, fit.tape).mean() * (len(fit.tape) - 3)
+    total = log_scores(fit, fit.tape, fit.posterior.normal.mean).mean() * (len(fit.tape) - 3)
     assert total == pytest.approx(fit.log_likelihood, abs=1.0)  # the fit's is carried along a slope
+
+
+def test_held_out_scores_are_those_of_a_fit_that_never_saw_the_later_trades(trades):
+    tape = prepare(
+        trades[["time", "price"]].assign(
+            price=trades.price + 0.02 * (trades.index % 2) * (trades.index > 1400)
+        )
+    )
+    earlier, later = split(tape)
+    whole, blind = (fit_tape(each, Book(tempered=False), Settings()) for each in (tape, earlier))
+    honest, leaked = (log_scores(each, later, each.posterior.normal.mean).mean() for each in (blind, whole))
+    assert abs(held_out_scores(whole).mean() - honest) < 0.1 * (leaked - honest)
 
 
 def test_whole_days_are_held_out_where_there_are_several(trades):

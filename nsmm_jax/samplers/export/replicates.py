@@ -9,9 +9,10 @@ from nsmm_jax.data.stretches import even_stretches
 from nsmm_jax.fitting.result import Fit
 from nsmm_jax.models.base import BaseModel, Params, Trades
 from nsmm_jax.models.model import Model
-from nsmm_jax.runtime.progress import progress
+from nsmm_jax.runtime.threads import map_in_threads
 
 MOST_VALUES = 4_000_000  # draws × trades
+SIDE_BY_SIDE = 32  # draws
 PIECES, PIECE = 40, 1000  # of a longer tape
 
 
@@ -27,11 +28,14 @@ def replicates(fit: Fit, rows: np.ndarray, points: np.ndarray, seed: int) -> tup
     trades = {name: column[rows] for name, column in fit.covariates.items()}
     trades["opens"] |= np.diff(rows, prepend=-2) != 1
     given, keys = jax.device_put(trades), jax.random.split(jax.random.key(seed), len(points))
-    drawn = [
-        jax.device_get(_sample(fit.model, key, fit.space.params(point), given))
-        for key, point in progress(zip(keys, points, strict=True), "Simulating", len(points))
-    ]
-    columns = {name: np.array([each[name] for each in drawn]) for name in drawn[0]}
+    batches = -(-len(points) // SIDE_BY_SIDE)
+    order = np.resize(np.arange(len(points)), (batches, -(-len(points) // batches)))
+
+    def batch(draws: np.ndarray) -> Trades:
+        return jax.device_get(_sample(fit.model, keys[draws], fit.space.params(points[draws]), given))
+
+    drawn = map_in_threads(batch, order, "Simulating")
+    columns = {name: np.concatenate([each[name] for each in drawn])[: len(points)] for name in drawn[0]}
     if not isinstance(fit.model, Model):
         firsts = np.maximum.accumulate(np.arange(len(rows)) * trades["opens"])
         columns["price"] += (trades["price"] - columns["price"])[:, firsts]
@@ -45,8 +49,8 @@ def replicates(fit: Fit, rows: np.ndarray, points: np.ndarray, seed: int) -> tup
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _sample(model: BaseModel, key: jax.Array, params: Params, trades: Trades) -> Trades:
-    """A model with a value starts each day at its own first price."""
+def _sample(model: BaseModel, keys: jax.Array, params: Params, trades: Trades) -> Trades:
+    """[draw, trade]. A model with a value starts each day at its own first price."""
     start = trades["price"] if isinstance(model, Model) else trades["price"][0]
-    drawn = model.sample_columns(key, params, trades, start)
+    drawn = jax.vmap(lambda key, own: model.sample_columns(key, own, trades, start))(keys, params)
     return {name: drawn[name] for name in model.observes if name in drawn}
