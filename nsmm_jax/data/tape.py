@@ -1,6 +1,6 @@
 """From a DataFrame of trades to the arrays that a model needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,12 @@ from nsmm_jax.data.markets import HOUR, NANOSECONDS, US_STOCKS, Market, exchange
 from nsmm_jax.data.markets.inference import describe_guess, is_worth_saying, market_of
 from nsmm_jax.data.markets.schedules import Bands, on_ticks
 from nsmm_jax.data.markets.sessions import in_session, session_edges
+from nsmm_jax.data.markets.ticks import snap, thinned
 from nsmm_jax.runtime.errors import InputError
 
 # With a smaller share of its trades in regular hours, a tape is one of the closed market.
 LEAST_IN_SESSION = 0.05
+LEAST_IN_BAND = 0.1  # a smaller share of the trades does not call for a finer tick
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,20 @@ class Tape:
         """The exchange's tick at each price. `tape.tick_at(tape.price)` is the tick at each trade."""
         lowest, ticks = np.array(self.bands or [(0.0, self.tick)]).T
         return ticks[np.searchsorted(lowest, price, side="right") - 1]
+
+    def on_finest_tick(self) -> "Tape":
+        """Counted in its finest band's tick, for a model that can tell a coarse bounce from volatility."""
+        if not self.bands:
+            return self
+        traded = self.frame["price"].to_numpy()
+        tick = float(np.quantile(self.tick_at(thinned(traded)), LEAST_IN_BAND, method="lower"))
+        if tick == self.tick:
+            return self
+        # Notes on prices between ticks, and on their rounding, end with the tick that they are about.
+        notes = tuple(
+            note for note in self.notes if not note.endswith((f"of {self.tick:g}.", f"to {self.tick:g}."))
+        )
+        return replace(self, price=snap(traded, tick)[0], tick=tick, notes=notes)
 
     def __len__(self) -> int:
         return len(self.price)

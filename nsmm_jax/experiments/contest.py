@@ -1,5 +1,6 @@
 """Models against one another on the same trades, by evidence and by prediction."""
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ class Entry(NamedTuple):
 def enter(fit: Fit, tape: Tape, settings: Settings, held_out: bool) -> Entry:
     """On `tape`, untempered and with prices on the grid. `fit` serves if it is such a fit already."""
     model: BaseModel = fit.model.untempered()
+    tape = dataclasses.replace(tape, bands=())  # all must count in the same tick
     # A model with a value on a lattice rounds the prints between ticks itself.
     tape = tape if isinstance(model, Model) else on_grid(tape)
     if tape.price is not fit.tape.price or fit.model.temper(fit.covariates) < 1:

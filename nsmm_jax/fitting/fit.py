@@ -95,6 +95,7 @@ def fit(
 def fit_tape(tape: Tape, name: str | BaseModel, settings: Settings) -> Fit:
     if settings.prices_only:
         tape = dataclasses.replace(tape, frame=tape.frame.drop(columns=list(BEYOND_PRICES), errors="ignore"))
+    tape = tape.on_finest_tick() if isinstance(model_for(name, tape.tick), Book) else tape
     model = model_for(name, tape.tick, settings.hierarchy).for_tape(tape)
     fixed, method = dict(settings.fixed), settings.clustering
     if not isinstance(method, str):

@@ -112,6 +112,7 @@ def _settings(fit: Fit) -> dict[str, Any]:
 
     return {
         "tick": fit.tick,
+        "bands": fit.tape.bands,
         "market": {name: getattr(fit.tape.market, name) for name in MARKET},
         "hierarchy": fit.model.hierarchy.steps,
         "clustering": fit.clustering.method,
@@ -158,6 +159,7 @@ def from_dataset(file: xr.Dataset) -> Fit:
         time_of_day=saved["time_of_day"],
         market=Market(**market | {"lunch": market["lunch"] and tuple(market["lunch"])}),
         notes=tuple(notes["trades"]),
+        bands=tuple(map(tuple, settings.get("bands", ()))),
     )
     clustering = Clustering(
         method=settings["clustering"],

@@ -44,12 +44,11 @@ def describe_guess(market: Market) -> str:
 
 
 def is_worth_saying(guess: Market, times: np.ndarray) -> bool:
-    """Any guess but US stocks; and that one too, if whole days never show its open or its close."""
+    """Any guess but US stocks; and that one too, if hours of trades never show its open or its close."""
     if guess != US_STOCKS:
         return True
-    date, seconds = guess.clock(thinned(times))
-    whole_days = date[0] != date[-1] and np.ptp(seconds) >= 4 * HOUR and len(seconds) >= 200
-    return bool(whole_days) and not any(shown_us_edges(seconds))
+    seconds = guess.clock(thinned(times))[1]
+    return bool(np.ptp(seconds) >= 4 * HOUR) and len(seconds) >= 200 and not any(shown_us_edges(seconds))
 
 
 def infer_market(frame: pd.DataFrame) -> Market:
@@ -103,6 +102,9 @@ def _keeps_us_hours(date: np.ndarray, seconds: np.ndarray, hours: list[int] | No
     shows_open, shows_close = shown_us_edges(seconds)
     if shows_open and shows_close:
         return True
+    # A researcher may trim New York's first and last hour. Days that all end sooner are another market's.
+    if hours and not shows_open and hours[-1] < US_STOCKS.closes_at - HOUR and len(np.unique(date)) > 2:
+        return False
     unexplained = early * (not shows_open) + late * (not shows_close)
     fits = unexplained <= max(STRAYS, 2 / len(seconds)) and not at_weekends
     return not abroad and (hours is None or fits)

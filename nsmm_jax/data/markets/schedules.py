@@ -45,10 +45,9 @@ def find_ticks(price: np.ndarray, date: np.ndarray, is_us: bool) -> Ticks:
         lowest, ticks = np.array(bands).T
         tick = _compromise(ticks[np.searchsorted(lowest, sample, side="right") - 1])
         steps = ", ".join(f"{step:g} from {edge:g}" for edge, step in bands[1:])
-        note = (
-            f"The tick follows the price: {ticks[0]:g}, then {steps}. The models count in ticks of {tick:g}."
+        return Ticks(
+            tick, ticks[-1], bands, notes=(f"The tick follows the price: {ticks[0]:g}, then {steps}.",)
         )
-        return Ticks(tick, ticks[-1], bands, notes=(note,))
     if change := _change_by_date(price, date, is_us):
         row, before, after = change
         when = f"The tick changes from {before:g} to {after:g} on {np.datetime64(int(date[row]), 'D')}."
@@ -104,7 +103,7 @@ def _require_a_rounding(tick: float, own: Ticks, off: float) -> None:
 def _compromise(ticks: np.ndarray) -> float:
     """Of the trades' ticks, the one whose rounding error is nearest to the tape's own.
 
-    That leans to the coarser: a model can round fine prices, but takes a coarse bounce for volatility.
+    That leans coarse: a lattice model can round fine prices, but takes a coarse bounce for volatility.
     """
     choices = np.unique(ticks)
     return float(choices[np.abs(np.log(choices**2 / np.mean(ticks**2))).argmin()])

@@ -2,6 +2,7 @@
 
 A step is a generator: it yields each point at which it needs the density, and is sent the answer. So the
 density may be a filter that Python drives, which NumPyro could not trace, and chains can share its calls.
+NumPyro's own NUTS does run `lattice_model`, but a gradient inside its `jit` costs several times as much.
 """
 
 from collections.abc import Generator

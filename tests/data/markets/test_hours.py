@@ -80,3 +80,15 @@ def test_an_ordinary_us_tape_needs_no_calendar():
 frame = pd.DataFrame({"time": pd.date_range("2019-05-13 09:30", periods=390, freq="min"), "price": 45.01})
 prepare(clean_trades(frame)); sys.exit("exchange_calendars" in sys.modules)"""
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("days", "hours", "name"),
+    [(5, (10, 14.75), "10:00-14:45"), (5, (10, 15.5), "us_stocks"), (1, (10, 14.75), "us_stocks")],
+)
+def test_short_days_within_new_yorks_are_another_markets_or_get_a_note(days, hours, name):
+    offsets = np.add.outer(24 * np.arange(days), np.linspace(*hours, 400)).ravel()
+    times = pd.Timestamp("2025-03-03") + pd.to_timedelta(offsets, unit="h")
+    tape = prepare(pd.DataFrame({"time": times, "price": 10 + 0.01 * (np.arange(len(times)) % 3)}))
+    assert tape.market.name == name
+    assert f"suggest the market {name!r}" in tape.notes[-1]
