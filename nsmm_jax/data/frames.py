@@ -58,7 +58,7 @@ def checked_frame(
             frame[name] = _floats(frame[name])
     for name, dtype in frame.dtypes.items():
         if name in ("size", "bid", "ask") and not (isinstance(dtype, np.dtype) and dtype.kind in "fiu"):
-            frame[name] = pd.to_numeric(frame[name], errors="coerce").to_numpy(float, na_value=np.nan)
+            frame[name] = column(frame, name)
         elif name == "side" and dtype != np.int8 and "price" in numbers:
             frame[name] = signs(frame[name], frame["price"].to_numpy())
     return frame
@@ -122,13 +122,20 @@ def refuse_negative_market(price: np.ndarray) -> None:
         )
 
 
+def column(trades: pd.DataFrame, name: str) -> np.ndarray:
+    """As floats; NaN where the table lacks it, or has text, as one saved by an early release may."""
+    if name not in trades:
+        return np.full(len(trades), np.nan)
+    return pd.to_numeric(trades[name], errors="coerce").to_numpy(float, na_value=np.nan)
+
+
 def some(names: Sequence[object]) -> str:
     """The first few names, for a message."""
     return ", ".join(map(str, list(names)[:8])) + (", …" if len(names) > 8 else "")
 
 
-def _floats(column: pd.Series) -> np.ndarray:
+def _floats(cells: pd.Series) -> np.ndarray:
     try:
-        return pd.to_numeric(column).to_numpy(np.float64, na_value=np.nan)
+        return pd.to_numeric(cells).to_numpy(np.float64, na_value=np.nan)
     except (ValueError, TypeError) as error:
-        raise InputError(f"The {column.name} column must hold numbers: {error}.") from error
+        raise InputError(f"The {cells.name} column must hold numbers: {error}.") from error

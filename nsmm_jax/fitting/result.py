@@ -17,7 +17,7 @@ from nsmm_jax.fitting.tables import answer_table, fractions_table, spreads_table
 from nsmm_jax.fitting.values import Paths
 from nsmm_jax.intraday.methods import IntradayMethods
 from nsmm_jax.lattice.filter import named
-from nsmm_jax.measures.sizes import SIZE_BUCKETS
+from nsmm_jax.measures.sizes import Buckets
 from nsmm_jax.models.base import BaseModel, Trades
 from nsmm_jax.models.simulation import replicate
 from nsmm_jax.posterior.posterior import Posterior
@@ -135,7 +135,7 @@ class Fit(IntradayMethods, Result):
         table.insert(0, "time", self.tape.frame["time"].array[table.index - 1])
         return table
 
-    def spreads(self, buckets: Sequence[float] = SIZE_BUCKETS, level: float = 0.9) -> pd.DataFrame:
+    def spreads(self, buckets: Buckets = None, level: float = 0.9) -> pd.DataFrame:
         """Share-weighted spreads by trade size, with intervals; `buckets` are the upper limits.
 
         Trades without a size are left out. If none has one, the only row weighs all trades equally.

@@ -1,6 +1,5 @@
 """The tables that the paper prints: estimates, fractional parts and spreads by trade size."""
 
-from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy.special import ndtri
 from nsmm_jax.fitting.clustering import Clustering, clustering_draws, clustering_measures
 from nsmm_jax.intraday.bands import Groups, lognormal_band
 from nsmm_jax.lattice.filter import Reading
-from nsmm_jax.measures.sizes import size_ranges, sizes
+from nsmm_jax.measures.sizes import Buckets, size_ranges, sizes
 from nsmm_jax.models.clustering import Hierarchy
 from nsmm_jax.posterior.errors import batch_sd, parameter_influence, robust_reading_sds, spread_sd
 from nsmm_jax.posterior.posterior import Posterior
@@ -120,7 +119,7 @@ def fractions_table(
 
 def spreads_table(
     values: pd.DataFrame,
-    buckets: Sequence[float],
+    buckets: Buckets,
     doubt: float = 0.0,
     level: float = 0.9,
     slope_doubt: float = 0.0,

@@ -25,7 +25,7 @@ def lognormal_band(
 
 
 def mean_spreads(spread: np.ndarray, group: np.ndarray, doubt: float, level: float) -> dict[str, np.ndarray]:
-    """In groups 0, 1, ... of trades. `doubt` is the relative sd of the whole tape's, which all share."""
+    """In groups 0, 1, ... of trades. `doubt` is the relative sd that all of them share."""
     mean, se = Groups(group).ratios(spread, np.ones(len(spread)))
     relative = np.hypot(se / np.where(mean > 0, mean, 1.0), doubt)
     return {"spread": mean, **lognormal_band("spread_", mean, relative, level)}

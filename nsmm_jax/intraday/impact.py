@@ -16,7 +16,7 @@ from scipy.special import erf
 from nsmm_jax.data import Tape
 from nsmm_jax.intraday.bands import Groups, normal_band
 from nsmm_jax.intraday.sessions import interval_seconds
-from nsmm_jax.measures.sizes import size_ranges, sizes
+from nsmm_jax.measures.sizes import Buckets, size_ranges, sizes
 from nsmm_jax.runtime.errors import require_count
 
 # The sd of the permanent share when nothing is known of the sides, from errors in the model's probabilities.
@@ -29,7 +29,7 @@ Horizon = int | str | timedelta
 class Parts:
     """The spread's parts, for all trades and for each range of sizes. `doubt` is the spread's relative sd."""
 
-    def __init__(self, tape: Tape, values: pd.DataFrame, doubt: float, buckets: Sequence[float]) -> None:
+    def __init__(self, tape: Tape, values: pd.DataFrame, doubt: float, buckets: Buckets) -> None:
         self.tape, self.doubt, self.side = tape, doubt, _expected_sides(tape, values)
         self.spread, self.value = values["spread"].to_numpy(), values["filtered"].to_numpy()
         sized = np.flatnonzero(~np.isnan(size := sizes(tape.frame)))

@@ -5,14 +5,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import timedelta
 
+import numpy as np
 import pandas as pd
 
 from nsmm_jax.data import Tape
-from nsmm_jax.intraday.bands import mean_spreads, relative_sd
+from nsmm_jax.intraday.bands import Groups, mean_spreads, relative_sd
 from nsmm_jax.intraday.impact import Horizon, Parts
 from nsmm_jax.intraday.sessions import interval_seconds
 from nsmm_jax.intraday.volatility.tables import LIKELY, LiveVolatility, Volatility
-from nsmm_jax.measures.sizes import SIZE_BUCKETS
+from nsmm_jax.measures.sizes import Buckets
 from nsmm_jax.runtime.errors import InputError
 
 HORIZON = 20
@@ -64,9 +65,7 @@ class IntradayMethods(ABC):
             **mean_spreads(self.values()["spread"].to_numpy(), row, self._spread_doubt, level)
         )
 
-    def impact(
-        self, horizon: Horizon = HORIZON, buckets: Sequence[float] = SIZE_BUCKETS, level: float = 0.9
-    ) -> pd.DataFrame:
+    def impact(self, horizon: Horizon = HORIZON, buckets: Buckets = None, level: float = 0.9) -> pd.DataFrame:
         """The full spread's `permanent` and `transitory` parts, with intervals, for all trades and by size.
 
         The permanent part is twice the value's move in a trade's direction by the `horizon`: a number of
@@ -75,7 +74,7 @@ class IntradayMethods(ABC):
         return Parts(self.tape, self.values(), self._spread_doubt, buckets).table(horizon, level)
 
     def response(
-        self, after: Sequence[int] = HORIZONS, buckets: Sequence[float] = SIZE_BUCKETS, level: float = 0.9
+        self, after: Sequence[int] = HORIZONS, buckets: Buckets = None, level: float = 0.9
     ) -> pd.DataFrame:
         """How far the value has moved in an order's direction, `after` so many more trades, by size."""
         if not isinstance(after, Sequence) or isinstance(after, str) or not after:
@@ -101,4 +100,8 @@ class IntradayMethods(ABC):
 
     @functools.cached_property
     def _spread_doubt(self) -> float:
-        return relative_sd(self._summary, "spread")
+        """The relative sd that all groups of trades share. Each group's own scatter is added to it."""
+        spread = self.values()["spread"].to_numpy()
+        mean, scatter = Groups(np.zeros(len(spread), int)).ratios(spread, np.ones(len(spread)))
+        own = scatter.item() / mean.item() if mean > 0 else 0.0
+        return max(relative_sd(self._summary, "spread") ** 2 - own**2, 0.0) ** 0.5

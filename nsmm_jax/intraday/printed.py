@@ -1,18 +1,18 @@
 """The intraday tables as the command and the report show them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import pandas as pd
 
 from nsmm_jax.intraday.methods import IntradayMethods
-from nsmm_jax.measures.sizes import SIZE_BUCKETS
+from nsmm_jax.measures.sizes import Buckets
 
 NAMES = ("impact", "jumps", "days", "time_of_day")
 TITLES = {"impact": "price_impact", "days": "by_day", "time_of_day": "by_time_of_day"}  # `days` is a count
 
 
 def intraday_tables(
-    fit: IntradayMethods, names: Collection[str] = NAMES, buckets: Sequence[float] = SIZE_BUCKETS
+    fit: IntradayMethods, names: Collection[str] = NAMES, buckets: Buckets = None
 ) -> dict[str, pd.DataFrame]:
     """Those with these names, each with a unique index of text or numbers."""
     makers = {

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from nsmm_jax.data import Tape
-from nsmm_jax.measures.sampling import changes, column
+from nsmm_jax.data.frames import column
+from nsmm_jax.measures.sampling import changes
 
-FARTHEST = (
-    0.005  # of the midpoint: beyond this, and beyond two typical spreads, the print or the quote is wrong
-)
+# Further from the midpoint than this share of it, and than two typical spreads, a print or quote is wrong.
+FARTHEST = 0.005
 
 
 def tick_signs(changes: np.ndarray) -> np.ndarray:

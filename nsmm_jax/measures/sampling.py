@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from nsmm_jax.data import Tape
 
@@ -53,10 +52,3 @@ def at_times(day: Day, seconds: np.ndarray) -> np.ndarray:
 def annual(variance: float, seconds: float, tape: Tape) -> float:
     """The annual volatility that gives this variance of log price over this many trading seconds."""
     return float(np.sqrt(max(variance, 0.0) / seconds * tape.market.year_seconds)) if seconds > 0 else np.nan
-
-
-def column(trades: pd.DataFrame, name: str) -> np.ndarray:
-    """As floats; NaN where the table lacks it, or has text, as one saved by an early release may."""
-    if name not in trades:
-        return np.full(len(trades), np.nan)
-    return pd.to_numeric(trades[name], errors="coerce").to_numpy(float, na_value=np.nan)

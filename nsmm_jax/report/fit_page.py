@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from nsmm_jax.data import describe_cleaning
@@ -17,6 +18,7 @@ from nsmm_jax.report.figures.value import plot_value
 from nsmm_jax.report.sections import Section
 
 UNITS = "Tables give spreads in the prices' currency, and figures in cents, which are its hundredths."
+HALF_HOUR = 1800  # seconds
 INTERVALS = "Parentheses hold 90% intervals."
 
 
@@ -39,6 +41,12 @@ def fit_sections(fit: Fit) -> list[Section]:
         "Each day's volatility, its continuous and jump parts, and its mean spread.",
         partial(plot_days.chart, fit),
         partial(intraday, "days"),
+    )
+    by_time = Section(
+        "Through the day",
+        "By half hours, over all the days.",
+        partial(plot_intraday.chart, fit),
+        partial(intraday, "time_of_day"),
     )
     # The book model has no clustering, and its many parameters are only a means to the answer.
     of_parameters = [
@@ -71,15 +79,10 @@ def fit_sections(fit: Fit) -> list[Section]:
             partial(intraday, "jumps"),
         ),
         *[by_day] * bool(fit.tape.day[-1]),
-        Section(
-            "Through the day",
-            "By half hours, over all the days.",
-            partial(plot_intraday.chart, fit),
-            partial(intraday, "time_of_day"),
-        ),
+        *[by_time] * bool(np.ptp(fit.tape.time_of_day) * fit.tape.market.session_seconds > HALF_HOUR),
         Section(
             "Running estimates",
-            "A drift out of the band means that the market changed.",
+            "From the trades so far. Where later estimates leave the earlier bands, the market changed.",
             partial(plot_running.chart, fit),
         ),
         Section(

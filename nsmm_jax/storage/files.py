@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from nsmm_jax.data.frames import column
 from nsmm_jax.data.markets import nanoseconds
 from nsmm_jax.runtime.errors import InputError
 
@@ -75,6 +76,5 @@ def fingerprint(trades: pd.DataFrame) -> str:
     digest = hashlib.sha256(np.ascontiguousarray(nanoseconds(trades["time"]), "<i8").data)
     for name in ("price", "size"):
         if name in trades:
-            numbers = pd.to_numeric(trades[name], errors="coerce").to_numpy(float, na_value=np.nan)
-            digest.update(np.ascontiguousarray(numbers, "<f8").data)
+            digest.update(np.ascontiguousarray(column(trades, name), "<f8").data)
     return digest.hexdigest()

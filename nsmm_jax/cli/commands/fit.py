@@ -47,7 +47,6 @@ def run(args: argparse.Namespace) -> Result:
     from nsmm_jax.fitting.fit import fit
     from nsmm_jax.intraday.printed import intraday_tables
     from nsmm_jax.intraday.sessions import interval_seconds
-    from nsmm_jax.measures.sizes import SIZE_BUCKETS
 
     interval_seconds(args.every, "--every")
     trades = read(args, "trades")
@@ -55,7 +54,7 @@ def run(args: argparse.Namespace) -> Result:
     if args.save:
         result.save(args.save)
     if "size" in trades:
-        tables["spreads_by_size"] = result.spreads(args.buckets or SIZE_BUCKETS).assign(unit="currency")
+        tables["spreads_by_size"] = result.spreads(args.buckets).assign(unit="currency")
     if args.fractions:
         tables["fractional_parts"] = result.fractions()
     if args.values:
@@ -64,8 +63,6 @@ def run(args: argparse.Namespace) -> Result:
         result.running().to_csv(args.running)
     if args.volatility:
         result.volatility(args.every, causal=args.causal).to_csv(args.volatility)
-    tables |= intraday_tables(
-        result, [name for name in SHOWN if getattr(args, name)], args.buckets or SIZE_BUCKETS
-    )
+    tables |= intraday_tables(result, [name for name in SHOWN if getattr(args, name)], args.buckets)
     report(args, result)
     return Printout.of(result, tables, cleaning_line(trades))

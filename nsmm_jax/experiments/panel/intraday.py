@@ -9,7 +9,7 @@ from nsmm_jax.runtime.digits import Z_95
 def intraday_columns(fit: Fit) -> dict[str, float]:
     """The parts of σ and of the spread, and both in the first and the last half hour."""
     days, by_time, parts = fit.days(), fit.time_of_day("30min"), fit.impact(buckets=()).loc["all"]
-    sigma, row = fit.summary().loc["sigma", "mean"], {"jumps": float(days["jumps"].sum())}
+    sigma, row = fit.mean_sigma, {"jumps": float(days["jumps"].sum())}
     seconds = np.bincount(fit.tape.day, fit.tape.seconds)
     jump_share = (seconds @ days["jump"] ** 2) / (seconds @ days["sigma"] ** 2)
     row |= {"sigma_continuous": sigma * np.sqrt(1 - jump_share), "sigma_jump": sigma * np.sqrt(jump_share)}

@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nsmm_jax.data.frames import column
 from nsmm_jax.experiments.panel.inputs import describe_error
 from nsmm_jax.experiments.panel.intraday import intraday_columns
 from nsmm_jax.fitting.book.result import BookFit
 from nsmm_jax.fitting.fit import Settings, fit
 from nsmm_jax.fitting.result import Fit
 from nsmm_jax.fitting.tables import spreads_table
+from nsmm_jax.measures.sizes import sizes
 from nsmm_jax.models import model_for
 from nsmm_jax.posterior.errors import batch_sd
 from nsmm_jax.runtime.blas import one_blas_thread
@@ -80,8 +82,7 @@ def job_key(trades: pd.DataFrame, settings: str) -> str:
     market = dataclasses.astuple(trades.attrs["market"]), trades.attrs.get("market_is_guess", False)
     digest = hashlib.sha256(json.dumps([fingerprint(trades), market, settings]).encode())
     for name in trades.columns.drop(["time", "price", "size"], errors="ignore"):
-        numbers = pd.to_numeric(trades[name], errors="coerce").to_numpy(float, na_value=np.nan)
-        digest.update(name.encode() + numbers.tobytes())
+        digest.update(name.encode() + column(trades, name).tobytes())
     return digest.hexdigest()[:32]
 
 
@@ -108,9 +109,8 @@ def measure(result: Fit, buckets: Sequence[float]) -> Row:
 
 def _share_weighted(values: pd.DataFrame, row: Row) -> Row:
     """Each spread's error is that of its plain mean, and that of the difference which weighting makes."""
-    size = pd.to_numeric(values["size"], errors="coerce").to_numpy(float, na_value=0.0)
-    weights = np.where(np.isfinite(size) & (size > 0), size, 0.0)
-    weights, trades, found = weights / weights.sum(), len(size), {}
+    size = np.nan_to_num(sizes(values))
+    weights, trades, found = size / size.sum(), len(size), {}
     for name in SPREADS:
         spread = values[name].to_numpy()
         mean = np.sum(weights * spread)

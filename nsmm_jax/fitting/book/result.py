@@ -15,7 +15,7 @@ from nsmm_jax.fitting.result import Fit
 from nsmm_jax.fitting.tables import interval_probabilities, spreads_table
 from nsmm_jax.fitting.values import Paths
 from nsmm_jax.measures.quoted import stated_sides
-from nsmm_jax.measures.sizes import SIZE_BUCKETS
+from nsmm_jax.measures.sizes import Buckets
 from nsmm_jax.models.book.history import numeric
 from nsmm_jax.models.book.model import WORTH, Book
 from nsmm_jax.models.book.reader import has_quotes, unidentified
@@ -62,7 +62,7 @@ class BookFit(Fit):
         table.attrs["units"]["sigma"] = "annual rate"
         return table.loc[["spread", "sigma", *table.index.drop(["spread", "sigma"])]]
 
-    def spreads(self, buckets: Sequence[float] = SIZE_BUCKETS, level: float = 0.9) -> pd.DataFrame:
+    def spreads(self, buckets: Buckets = None, level: float = 0.9) -> pd.DataFrame:
         slope_doubt = SLOPE_DOUBT * np.mean(~has_quotes(self.covariates))
         return spreads_table(self._values, buckets, self._spread_doubt, level, float(slope_doubt))
 

@@ -1,7 +1,7 @@
 """A chart as SVG, in a few milliseconds. Matplotlib's layout and drawing take a tenth of a second."""
 
 import html
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,20 +27,35 @@ def svg_of(chart: Chart) -> str:
     heading, top = _heading(chart, width)
 
     # Panels line up: each takes the widest margins of its column and its row.
-    tops = top + 72 * np.cumsum([0, *chart.heights])
-    parts = []
+    def widest(of: list[Place], sides: slice) -> np.ndarray:
+        return np.reshape([margins[place][sides] for place in of], (-1, 2)).max(axis=0, initial=0)
+
+    bottom, parts = top + 72 * sum(chart.heights), []
+    rows = [widest([each for each in places if each.row == at], slice(2, 4)) for at in range(len(chart.rows))]
     for place in places:
-        column = [each for other, each in margins.items() if other[2:4] == place[2:4]]
-        row = [each for other, each in margins.items() if other.row == place.row]
-        (left, right), (above, below) = np.max(column, axis=0)[:2], np.max(row, axis=0)[2:]
-        first, last = width * np.array([place.column, place.column + 1]) / place.columns
-        edges = first + left, last - right, tops[place.row] + above, tops[place.row + 1] - below
-        frame = Frame(place.panel.x, place.panel.y, *edges)
-        parts += [drawn(place.panel.marks, frame), *_axes(place, frame, ticks, first)]
+        alike = [each for each in places if each.columns == place.columns]
+        columns = [
+            widest([each for each in alike if each.column == at], slice(2)) for at in range(place.columns)
+        ]
+        left, right = _shared_out(0, width, columns, [1.0] * place.columns)[place.column]
+        above, below = _shared_out(top, bottom, rows, chart.heights)[place.row]
+        frame = Frame(place.panel.x, place.panel.y, left, right, above, below)
+        parts += [
+            drawn(place.panel.marks, frame),
+            *_axes(place, frame, ticks, left - columns[place.column][0]),
+        ]
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width:g} {tops[-1]:g}" fill="{BLACK}" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width:g} {bottom:g}" fill="{BLACK}" '
         f'font-family="Helvetica, Arial, sans-serif" font-size="{TICK_TEXT}">{heading}{"".join(parts)}</svg>'
     )
+
+
+def _shared_out(start: float, end: float, margins: list[np.ndarray], weights: Sequence[float]) -> np.ndarray:
+    """[panel, its two edges], when what the margins leave goes to the panels by weight."""
+    before, after = np.transpose(margins)
+    sizes = max(end - start - np.sum(margins), LINE) * np.divide(weights, sum(weights))
+    ends = start + np.cumsum(before + sizes + after) - after
+    return np.column_stack([ends - sizes, ends])
 
 
 def _ticks(axis: Axis) -> Ticks:
@@ -89,7 +104,9 @@ def _axes(place: Place, frame: Frame, ticks: dict[Axis, Ticks], edge: float) -> 
     middle, under = (left + right) / 2, bottom + TICK + LINE * 0.6
     yield _text(place.panel.title, middle, top - LINE * _lines(place.panel.title) / 2, size=LABEL_TEXT)
     if place.writes_x:
-        for at, label in zip(across, ticks[x].labels.values(), strict=True):
+        labels = list(zip(across, ticks[x].labels.values(), strict=True))
+        needed = LINE if x.slanted else max((text_width(label, TICK_TEXT) for _, label in labels), default=0)
+        for at, label in labels[:: 1 + int(needed / np.abs(np.diff(across)).clip(1).min(initial=np.inf))]:
             yield _text(label, at, under, "end", -30) if x.slanted else _text(label, at, under)
         yield _text(x.label, middle, under + LINE * (0.6 + _lines(x.label) / 2), size=LABEL_TEXT)
         yield _text(ticks[x].common, right, under + LINE, "end")

@@ -1,7 +1,6 @@
 """Figures of where prices cluster, what trading costs, and how volatility depends on the clock."""
 
 import contextlib
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from nsmm_jax.fitting.result import Fit
 from nsmm_jax.intraday.methods import HORIZONS
 from nsmm_jax.measures.quoted import quotes
 from nsmm_jax.measures.sampling import annual, at_times, days
-from nsmm_jax.measures.sizes import SIZE_BUCKETS
+from nsmm_jax.measures.sizes import Buckets
 from nsmm_jax.report.charts.axis import Axis, cents, percent, rows_axis, thinned
 from nsmm_jax.report.charts.chart import (
     BLACK,
@@ -49,7 +48,7 @@ def plot_fractions(fit: Fit) -> Chart:
 
 
 @as_figure
-def plot_spreads(fit: Fit, buckets: Sequence[float] = SIZE_BUCKETS) -> Chart:
+def plot_spreads(fit: Fit, buckets: Buckets = None) -> Chart:
     """The share-weighted effective spread for each range of trade sizes, with its 90% interval."""
     table = fit.spreads(buckets)
     panel, at = Panel(Axis("Effective spread, cents", 0, format=cents), _sizes(table)), np.arange(len(table))
@@ -60,7 +59,7 @@ def plot_spreads(fit: Fit, buckets: Sequence[float] = SIZE_BUCKETS) -> Chart:
 
 
 @as_figure
-def plot_impact(fit: Fit, buckets: Sequence[float] = SIZE_BUCKETS) -> Chart:
+def plot_impact(fit: Fit, buckets: Buckets = None) -> Chart:
     """The value's response to an order over the next trades, and the spread's two parts by size."""
     response, parts = fit.response(buckets=()).loc["all"], fit.impact(buckets=buckets)
     after = Axis("Trades after the order", log=True, ticks=thinned(HORIZONS, HORIZONS))

@@ -38,6 +38,8 @@ def plot_panel(panel: pd.DataFrame, names: Sequence[str] | None = None) -> Chart
     time = Axis(most=MOST_LABELS)
     if len(periods) > 1 and not rows.duplicated(["symbol", "first"]).any():
         rows["at"], time.has_dates = (date2num(rows["first"]) + date2num(rows["last"])) / 2, True
+        if np.ptp(rows["at"]) < MOST_LABELS:  # days, between which Matplotlib would mark hours
+            time.ticks = thinned(rows["at"].groupby(level=0).median()[periods], periods, MOST_LABELS // 2)
     else:
         rows["at"], time.slanted = periods.get_indexer(rows.index), True
         time.ticks = thinned(range(len(periods)), periods, MOST_LABELS)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nsmm_jax.experiments.pooling.result import Pooled
-from nsmm_jax.report.charts.axis import Axis, estimate_axis, thinned
+from nsmm_jax.report.charts.axis import Axis, estimate_axis, plain, thinned
 from nsmm_jax.report.charts.chart import (
     BLUE,
     GREY,
@@ -30,6 +30,6 @@ def plot_pooling(pooled: Pooled) -> Chart:
         panel.ranges("y", at + 0.12, table[f"{name}_5%"], table[f"{name}_95%"], BLUE)
         panel.dots(at + 0.12, table[name], BLUE, "pooled, with 90% intervals")
         rows.append([panel])
-    counts = Panel(groups, Axis("Trades", low=1, log=True))
+    counts = Panel(groups, Axis("Trades", low=0, format=plain, most=3))
     counts.bars("y", at, table["trades"], SILVER)
     return Chart([*rows, [counts]], [2.4, 2.4, 1.2])

@@ -20,6 +20,7 @@ from nsmm_jax.report.labels import ANNUAL, SPREADS, label
 from nsmm_jax.runtime.errors import InputError, require_count
 
 SHOWN = ("sigma", "rho", "value", "spread", "spread_plugin")
+NUDGE = 0.04  # between lines whose bars would hide each other
 # Each one's name, its aim, and the least and the most that it can be.
 MEASURES = {
     "bias": ("Bias", 0, -np.inf, np.inf),
@@ -48,12 +49,11 @@ def plot_study(study: Study, quantities: list[str] | None = None) -> Chart:
         panels.append(panel := Panel(across, Axis(meaning * (name == quantities[0]))))
         panel.rule("y", aim)
         lines = table[table["quantity"] == name].groupby("line", sort=False)
-        for (line, rows), colour in zip(lines, itertools.cycle(COLOURS)):
+        for count, (line, rows) in enumerate(lines):
+            at, colour = rows["at"] + NUDGE * (count - (len(lines) - 1) / 2), COLOURS[count % len(COLOURS)]
             middle, half = rows[measure], 2 * rows[f"{measure}_mcse"]
-            panel.line(rows["at"], middle, colour, line, marker="o")
-            panel.ranges(
-                "y", rows["at"], (middle - half).clip(least), (middle + half).clip(upper=most), colour
-            )
+            panel.line(at, middle, colour, line, marker="o")
+            panel.ranges("y", at, (middle - half).clip(least), (middle + half).clip(upper=most), colour)
         if measure == "bias":
             unit = "a fraction a year" if name in ANNUAL else "in currency" * (name in ("value", *SPREADS))
             panel.title = f"{label(name)}\n{unit}"
@@ -71,7 +71,7 @@ def plot_calibration(calibration: Calibration, bins: int = 20) -> Chart:
 
     require_count("bins", bins, 2, 1000)
     ranks, tests, panels = calibration.ranks, calibration.uniformity(), []
-    across = Axis("Posterior probability\nbelow the truth", 0, 1, most=4)
+    across = Axis("Rank of the truth", 0, 1, most=4)
     counts = Axis("Replicates", 0, integer=True, most=4)
     fewest, most = binom.interval(0.99, len(ranks), 1 / bins)
     for name in ranks:
@@ -80,4 +80,4 @@ def plot_calibration(calibration: Calibration, bins: int = 20) -> Chart:
         heights, edges = np.histogram(ranks[name], bins, (0, 1))
         verdict = (BLUE, "uniform") if tests.loc[name, "uniform"] else (ORANGE, "not uniform")
         panel.stairs(edges, heights, *verdict)
-    return Chart.grid(panels, 3, 1.9, title=calibration.headline())
+    return Chart.grid(panels, 3 + (len(panels) > 9), 1.7, title=calibration.headline())

@@ -45,7 +45,7 @@ def plot_first_look(look: FirstLook) -> Chart:
 @as_figure
 def plot_volatility(*fits: FittedModel) -> Chart:
     """Each model's volatility, given the days before, over the absolute returns."""
-    panel = Panel(Axis(margin=0.01), Axis("Daily volatility", 0))
+    panel = Panel(Axis(margin=0.01), Axis("Daily volatility, in the returns' unit", 0))
     _series(panel, fits[0].returns.series().abs(), SILVER, "absolute return", width=0, marker="o", size=2)
     for fit, colour in zip(fits, itertools.cycle(COLOURS)):
         _series(panel, fit.volatility(), colour, fit.name, width=1)
@@ -90,7 +90,8 @@ def plot_traces(search: Search) -> Chart:
 @as_figure
 def plot_search_pairs(search: Search, within: float = 10.0) -> Chart:
     """The ends of the searches that are `within` this of the best log-likelihood."""
-    ends, names = search.summary(), ["log_likelihood", *search.ends]
+    moved = [name for name in search.ends if search.traces[name].nunique() > 1]
+    ends, names = search.summary(), ["log_likelihood", *(moved or search.ends)]
     ends = ends[ends["log_likelihood"] >= search.log_likelihood - within]
     across, up = ({name: Axis(name, most=3) for name in names} for _ in "xy")
     panels: list[Panel | None] = []
