@@ -19,7 +19,7 @@ from nsmm_jax.runtime.errors import InputError, require_seed
 from nsmm_jax.runtime.precision import float64
 
 STRETCHES, STRETCH = 16, 512
-REPLICATES = 40
+REPLICATES = 19  # a right model's tape falls below them all one time in twenty, and as often above
 LAGS = 10
 FEWEST_TRADES = 30
 ALARM = 0.01
@@ -126,7 +126,7 @@ def _shares(classes: np.ndarray, index: pd.Index) -> pd.DataFrame:
     """From [observed then each replicate, trade]."""
     counts = np.array([np.bincount(row.astype(int), minlength=len(index)) for row in classes])
     observed, *simulated = counts / max(classes.shape[1], 1)
-    low, high = np.quantile(simulated, [0.05, 0.95], axis=0)
+    low, high = np.min(simulated, axis=0), np.max(simulated, axis=0)
     return pd.DataFrame(
         {"observed": observed, "simulated": np.mean(simulated, axis=0), "5%": low, "95%": high}, index
     )

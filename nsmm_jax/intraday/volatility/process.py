@@ -62,37 +62,65 @@ class Chain:
         self.log_volume = self.precision.log_determinant() + float(np.log(fresh).sum())
 
 
+class WithinDays:
+    """The bursts and swings, integrated out. Each takes from every column what it would explain of it.
+
+    The columns are the level, the pattern's shapes and the readings. This is most of a posterior's work.
+    """
+
+    def __init__(
+        self,
+        cells: Cells,
+        shapes: np.ndarray,
+        readings: Readings,
+        swing_sd: float,
+        memory: float,
+        burst_sd: float,
+    ) -> None:
+        starts = np.flatnonzero(np.diff(cells.day, prepend=-1))
+        self.calm = 1 / (1 + burst_sd**2 * readings.weight)  # the share of a reading that is no burst
+        weight = readings.weight * self.calm
+        columns = np.vstack([np.ones(len(cells)), shapes.T, readings.value]).T
+        links = np.append(np.exp(-np.diff(cells.middles) / memory), 0.0)
+        links[starts - 1] = 0.0
+        self.swings = Chain(swing_sd, links, weight)
+        self.left = columns - self.swings.precision.solve(weight[:, None] * columns)
+        weighted = weight[:, None] * self.left
+        self.by_day, self.products = np.add.reduceat(weighted, starts), columns.T @ weighted
+        self.log_volume = self.swings.log_volume - np.log(self.calm).sum()
+
+
 class Posterior:
     """Of the log variance, given readings of it. `shapes` is [cell, shape], for the pattern."""
 
-    def __init__(self, cells: Cells, shapes: np.ndarray, dynamics: Dynamics, readings: Readings) -> None:
+    def __init__(
+        self,
+        cells: Cells,
+        shapes: np.ndarray,
+        dynamics: Dynamics,
+        readings: Readings,
+        within: WithinDays | None = None,
+    ) -> None:
         self.cells, self.shapes, self.dynamics, self.readings = cells, shapes, dynamics, readings
         self.scales = np.append(LEVEL_SD, np.full(shapes.shape[1], dynamics.pattern_sd))
-        starts = np.flatnonzero(np.diff(cells.day, prepend=-1))
-        self.calm = 1 / (
-            1 + dynamics.burst_sd**2 * readings.weight
-        )  # the share of a reading that is no burst
-        weight = readings.weight * self.calm
-
-        # Each integration takes from every column what that term would explain of it.
-        columns = np.vstack([np.ones(len(cells)), shapes.T, readings.value]).T
-        links = np.append(np.exp(-np.diff(cells.middles) / dynamics.swing_memory), 0.0)
-        links[starts - 1] = 0.0
-        self.swings = Chain(dynamics.swing_sd, links, weight)
-        self.after_swings = columns - self.swings.precision.solve(weight[:, None] * columns)
-        weighted = weight[:, None] * self.after_swings
-        by_day = np.add.reduceat(weighted, starts)
-        links = np.append(np.full(len(starts) - 1, np.exp(-1 / dynamics.day_memory)), 0.0)
+        within = within or WithinDays(cells, shapes, readings, *dynamics[3:])
+        self.calm, self.swings, self.after_swings, by_day = (
+            within.calm,
+            within.swings,
+            within.left,
+            within.by_day,
+        )
+        links = np.append(np.full(len(by_day) - 1, np.exp(-1 / dynamics.day_memory)), 0.0)
         self.days = Chain(dynamics.day_sd, links, by_day[:, 0])
         self.day_effects = self.days.precision.solve(by_day)
-        products = columns.T @ weighted - by_day.T @ self.day_effects
+        products = within.products - by_day.T @ self.day_effects
 
         precision = products[:-1, :-1] + np.diag(self.scales**-2)
         self.coefficient_covariance = np.linalg.inv(precision)
         self.coefficients = self.coefficient_covariance @ products[:-1, -1]
         misfit = products[-1, -1] - products[-1, :-1] @ self.coefficients
-        volume = np.linalg.slogdet(precision)[1] + 2 * np.log(self.scales).sum() - np.log(self.calm).sum()
-        self.log_evidence = -(misfit + volume + self.swings.log_volume + self.days.log_volume) / 2
+        volume = np.linalg.slogdet(precision)[1] + 2 * np.log(self.scales).sum()
+        self.log_evidence = -(misfit + volume + within.log_volume + self.days.log_volume) / 2
 
     def _unexplained(self) -> np.ndarray:
         """[cell, column]: what the bursts, swings and days' effects leave of each column."""
@@ -137,9 +165,13 @@ def likeliest_dynamics(
     def dynamics(point: np.ndarray) -> Dynamics:
         return Dynamics(*np.exp(np.log(TYPICAL) + point @ directions * np.array(DOUBT)))
 
+    # A gradient's steps in the pattern and the days leave this part as it was.
+    within = functools.lru_cache(2)(functools.partial(WithinDays, cells, shapes, readings))
+
     @functools.cache
     def loss(*point: float) -> float:
-        posterior = Posterior(cells, shapes, dynamics(np.array(point)), readings)
+        tried = dynamics(np.array(point))
+        posterior = Posterior(cells, shapes, tried, readings, within(*tried[3:]))
         return np.dot(point, point) / 2 - posterior.log_evidence
 
     start = np.zeros(len(directions))

@@ -27,7 +27,7 @@ from nsmm_jax.report.charts.figure import as_figure
 from nsmm_jax.runtime.errors import InputError
 
 INTERVALS = np.array([1, 2, 5, 10, 30, 60, 120, 300, 600, 1800])  # seconds
-MOST_SAMPLES = 5_000_000
+SAMPLES, SAMPLES_A_TRADE = 100_000, 10  # the larger is the limit: a finer clock shows nothing more
 
 
 @as_figure
@@ -80,7 +80,8 @@ def plot_signature(fit: Fit) -> Chart:
     """Realized volatility against the sampling interval. Noise lifts it at short intervals."""
     tape = fit.tape
     longest = max(day.seconds[-1] for day in days(tape))
-    step = next((int(s) for s in (1, 5, 30, 60) if tape.seconds.sum() / s <= MOST_SAMPLES), 300)
+    finest = tape.seconds.sum() / max(SAMPLES, SAMPLES_A_TRADE * len(tape))
+    step = next((seconds for seconds in (1, 5, 30, 60) if seconds >= finest), 300)
     intervals = INTERVALS[(INTERVALS % step == 0) & (longest >= 2 * INTERVALS)]
     if not len(intervals):
         raise InputError(f"A signature plot needs a day with at least {2 * step} seconds of trades.")
