@@ -39,6 +39,11 @@ def tape(name: str) -> Any:
     return nj.simulate(SEED, **TAPES[name])[["time", "price", "size"]]
 
 
+def fitted(trades: Any, model: str = "auto") -> Any:
+    """With its summary, for which the default model reads every trade."""
+    return nj.fit(trades, model).summary()
+
+
 def returns(days: int) -> Any:
     return nj.volatility.simulate_leverage(LEVERAGE, days=days, seed=SEED)["return"]
 
@@ -100,7 +105,7 @@ def cases() -> dict[str, Case]:
     found: dict[str, Case] = {}
     for name, design in TAPES.items():
         model = design.get("model", "nsmm")
-        found[f"fit {model}, {name}"] = on(partial(tape, name), partial(nj.fit, model=model))
+        found[f"fit {model}, {name}"] = on(partial(tape, name), partial(fitted, model=model))
     for name in ("book, 200", "book, 30,000", "book, 300,000"):
         found |= {
             f"simulate, {name}": lambda name=name: partial(tape, name),
@@ -113,6 +118,8 @@ def cases() -> dict[str, Case]:
             f"check_model, {name}": on_fit(name, nj.check_model),
             f"volatility, {name}": on_fit(name, lambda fit: fit.volatility()),
             f"impact, {name}": on_fit(name, lambda fit: fit.impact()),
+            f"causal volatility, {name}": on_fit(name, lambda fit: fit.volatility(causal=True)),
+            f"fit.simulate, {name}": on_fit(name, lambda fit: fit.simulate()),
             f"to_arviz, {name}": on_fit(name, lambda fit: fit.to_arviz()),
             f"compare, {name}": on(partial(tape, name), nj.compare),
         }
@@ -129,13 +136,16 @@ def cases() -> dict[str, Case]:
     for ticks in (2000, 1_000_000):
         found[f"decompose, {ticks:,} ticks"] = on(partial(quotes, ticks), nj.decompose)
     found |= {
+        "pool, 15 days": on(partial(tape, "book, 300,000"), nj.pool),
+        "pool, 200 thin days": on(partial(nj.simulate, SEED, 200, 100), nj.pool),
+        "analyse_trades, 100 days": on(
+            lambda: nj.fit(nj.simulate(SEED, 100, 300)), nj.volatility.analyse_trades
+        ),
         "crosscheck, 200": on(partial(tape, "200"), nj.crosscheck),
         "study, 100 of 1,000": lambda: partial(
             nj.study, replicates=100, seed=SEED, days=1, trades_per_day=1000
         ),
-        "fit_panel, 10 days": on(
-            lambda: written(tape("30,000")), partial(nj.fit_panel, period="day", model="nsmm")
-        ),
+        "fit_panel, 10 days": on(lambda: written(tape("30,000")), partial(nj.fit_panel, period="day")),
     }
     small, large = (lambda name=name: written(tape(name)) for name in ("book, 200", "book, 30,000"))
     found |= {
@@ -144,17 +154,19 @@ def cases() -> dict[str, Case]:
         "nsmm simulate": command("simulate", "out.csv", "--overwrite"),
         "nsmm fit, 200": command("fit", small),
         "nsmm fit, 30,000": command("fit", large),
+        "nsmm fit --report, 30,000": command("fit", large, "--report=fit.html"),
+        "nsmm pool, 3 days": command("pool", large),
         "nsmm check, 30,000": command("check", large),
         "nsmm compare, 30,000": command("compare", large),
         "nsmm crosscheck, 200": command("crosscheck", small),
         "nsmm study, 100 of 1,000": command("study", "--replicates=100", "--days=1", "--trades-per-day=1000"),
-        "nsmm panel, 10 days": command("panel", large, "--period=day", "--model=nsmm"),
+        "nsmm panel, 3 days": command("panel", large, "--period=day"),
         "nsmm volatility, 500 days": command("volatility", daily_file),
         "nsmm decompose, 100,000 ticks": command("decompose", lambda: written(quotes(100_000))),
     }
     if folder := os.environ.get("NSMM_DATA"):
         files = sorted(Path(folder).resolve().glob("trades/*"))
-        found |= {f"fit auto, {file.name}": on(partial(nj.read_trades, file), nj.fit) for file in files}
+        found |= {f"fit auto, {file.name}": on(partial(nj.read_trades, file), fitted) for file in files}
         found["nsmm fit nsmm, ibm_1999"] = command(
             "fit", Path(folder, "trades/ibm_1999.csv.gz").resolve(), "--model=nsmm"
         )

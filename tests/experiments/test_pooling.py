@@ -10,7 +10,7 @@ import nsmm_jax as nj
 from nsmm_jax.cli import main
 from nsmm_jax.experiments.pooling import hierarchy
 from nsmm_jax.experiments.pooling.hierarchy import Law, solve_hierarchy
-from nsmm_jax.experiments.pooling.parameters import _likelihood
+from nsmm_jax.experiments.pooling.parameters import normal_likelihood
 from nsmm_jax.runtime.precision import float64
 
 WHOLE = nj.simulate(seed=0, days=5, trades_per_day=400).drop(columns="value")
@@ -42,7 +42,7 @@ def test_a_well_measured_outlier_keeps_its_value_and_an_unmeasured_group_takes_t
 @float64
 def test_a_likelihood_is_the_same_whatever_prior_it_was_fitted_under():
     fits = [nj.fit(TRADES[:400], priors={"sigma": dist.LogNormal(at, 0.15)}, **NSMM) for at in (-0.9, -1.4)]
-    one, other = (_likelihood(fit.space, fit).loc["sigma"] for fit in fits)
+    one, other = (normal_likelihood(fit).loc["sigma"] for fit in fits)
     assert abs(fits[0].posterior.normal.mean[0] - fits[1].posterior.normal.mean[0]) > 0.08
     assert one.estimate == pytest.approx(other.estimate, abs=0.03)
 

@@ -44,7 +44,7 @@ def run(way: str, files: str, out: str) -> None:
     threading.Thread(target=watch, daemon=True).start()
     executor = ThreadPoolExecutor(2) if way == "threads" else None
     workers = {"threads": 2, "in turn": 1}.get(way)
-    panel = nj.fit_panel(files, out, "nsmm", executor, workers=workers)
+    panel = nj.fit_panel(files, out, "auto", executor, workers=workers)
     assert panel["error"].isna().all()
     marks = [min(memory, key=lambda done: abs(done - share * len(panel))) for share in (0.25, 0.5, 0.95)]
     megabytes = {done: round(memory[done]) for done in marks}

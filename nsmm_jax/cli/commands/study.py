@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--fit-model", metavar="MODEL", help="default: the one that makes the data")
     group.add_argument("--fit-clustering", metavar="HOW", help="joint (default), known or frequencies")
     group.add_argument("--fix", dest="fixed", type=assignments, metavar="NAME=VALUE,...", help="in the fit")
-    group.add_argument("--tolerance", type=float, help="numerical error in posterior sd (default: 0.025)")
+    group.add_argument("--tolerance", type=float, help="numerical error in posterior sd (default: 0.1)")
     group.add_argument("--batch-size", type=int, metavar="TAPES", help="changes no result (default: 8)")
     group.add_argument(
         "--calibrate", action="store_true", help="draw the truths from priors (default: 1 day of 1000 trades)"

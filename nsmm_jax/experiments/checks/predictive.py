@@ -7,8 +7,8 @@ from itertools import pairwise
 import jax
 import numpy as np
 import pandas as pd
+import scipy  # which loads scipy.stats on first use
 from jax import Array
-from scipy import stats
 
 from nsmm_jax.data.stretches import even_stretches
 from nsmm_jax.experiments.checks.pit import transforms
@@ -48,10 +48,13 @@ class Checks(Result):
     def tests(self) -> pd.DataFrame:
         """Kolmogorov–Smirnov's distance from uniform, and the root mean square of each autocorrelation."""
         ranks = self.pit.dropna()
-        uniform = stats.kstest(ranks, "uniform")
+        uniform = scipy.stats.kstest(ranks, "uniform")
         rows = {"uniform": (uniform.statistic, uniform.pvalue)}
         for name, squares in np.square(self.autocorrelations()).sum().items():
-            rows[f"{name}_independent"] = np.sqrt(squares / LAGS), stats.chi2.sf(len(ranks) * squares, LAGS)
+            rows[f"{name}_independent"] = (
+                np.sqrt(squares / LAGS),
+                scipy.stats.chi2.sf(len(ranks) * squares, LAGS),
+            )
         return pd.DataFrame.from_dict(rows, orient="index", columns=["size", "p_value"])
 
     def headline(self) -> str:

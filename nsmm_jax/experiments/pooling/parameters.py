@@ -16,7 +16,6 @@ from nsmm_jax.experiments.pooling.hierarchy import Law, solve_hierarchy
 from nsmm_jax.fitting.result import Fit
 from nsmm_jax.models.book.model import WORTH, Book
 from nsmm_jax.posterior.ranges import Ranges
-from nsmm_jax.posterior.space import Space
 from nsmm_jax.runtime.digits import Z_95
 from nsmm_jax.samplers.prior_draws import prior_points
 
@@ -47,10 +46,10 @@ def first_priors(fits: dict[Hashable, Fit]) -> dict[str, tuple[Law, Ranges]]:
 
 
 def shared_priors(
-    fits: dict[Hashable, Fit], first: dict[str, tuple[Law, Ranges]]
+    fits: dict[Hashable, Fit], likelihoods: dict[Hashable, pd.DataFrame], first: dict[str, tuple[Law, Ranges]]
 ) -> tuple[dict[Hashable, Priors], dict[str, Population]]:
     """Each group's next priors, and each parameter's population. A parameter of one group alone has none."""
-    sites = pd.concat({key: _likelihood(fit.space, fit) for key, fit in enumerate(fits.values())})
+    sites = pd.concat(dict(enumerate(likelihoods[label] for label in fits)))
     labels, populations = list(fits), {}
     priors: dict[Hashable, Priors] = {label: {} for label in labels}
     for name, (prior, ranges) in first.items():
@@ -72,9 +71,9 @@ def _borrowed_share(fit: Fit) -> float:
     return max(1 - len(fit.tape) / WORTH, 0.0) if tempered else 1.0
 
 
-def _likelihood(space: Space, fit: Fit) -> pd.DataFrame:
+def normal_likelihood(fit: Fit) -> pd.DataFrame:
     """On each axis, the normal law that the prior turns into the posterior."""
-    normal, (nodes, weights) = fit.posterior.normal, hermegauss(5)
+    space, normal, (nodes, weights) = fit.space, fit.posterior.normal, hermegauss(5)
     derivatives = [space.log_prior.derivatives(normal.mean + node * normal.sd) for node in nodes]
     slope, bend = np.average([(slope, np.diag(bend)) for slope, bend in derivatives], axis=0, weights=weights)
     # A likelihood with a slope and no bend would have its peak infinitely far away.

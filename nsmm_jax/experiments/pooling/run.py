@@ -12,7 +12,13 @@ from nsmm_jax.data.frames import some
 from nsmm_jax.data.stretches import tape_rows
 from nsmm_jax.experiments.options import prepared
 from nsmm_jax.experiments.pooling.estimates import MEASURES, pooled_readings, summaries
-from nsmm_jax.experiments.pooling.parameters import Population, Priors, first_priors, shared_priors
+from nsmm_jax.experiments.pooling.parameters import (
+    Population,
+    Priors,
+    first_priors,
+    normal_likelihood,
+    shared_priors,
+)
 from nsmm_jax.experiments.pooling.result import Pooled
 from nsmm_jax.fitting.book.result import BookFit
 from nsmm_jax.fitting.fit import Settings, fit_tape
@@ -33,9 +39,13 @@ class Group(NamedTuple):
     model: BaseModel
     settings: Settings
 
-    def fit(self, priors: Priors) -> Fit:
+    def fit(self, priors: Priors) -> tuple[Fit, pd.DataFrame]:
+        """With its `normal_likelihood`."""
         settings = dataclasses.replace(self.settings, priors={**self.settings.priors, **priors})
-        return fit_tape(self.tape, self.model, settings)
+        fit = fit_tape(self.tape, self.model, settings)
+        likelihood = normal_likelihood(fit)
+        del fit.space.log_prior  # a table of megabytes, which is made again if it is needed
+        return fit, likelihood
 
 
 @float64
@@ -55,10 +65,10 @@ def pool(
         fit_options: As for `fit`. A prior becomes that of the population's centre.
     """
     by, groups, notes = _groups(trades, model, by, fit_options)
-    alone, refusals = {}, {}
+    alone, likelihoods, refusals = {}, {}, {}
     for label, group in progress(groups.items(), "Fitting each alone"):
         try:
-            alone[label] = group.fit({})
+            alone[label], likelihoods[label] = group.fit({})
         except InputError as refusal:
             refusals[label] = refusal
     if refusals:
@@ -68,14 +78,13 @@ def pool(
             " ".join([f"Pooling takes at least two {by}s that can be fitted.", *notes[-1:] * bool(refusals)])
         )
 
-    fits, first = alone, first_priors(alone)
+    fits, first = dict(alone), first_priors(alone)
     populations: dict[str, Population] = {}
     for _ in range(ROUNDS * bool(first)):
-        priors, populations = shared_priors(fits, first)
-        fits = {
-            label: groups[label].fit(own) if own else alone[label]
-            for label, own in progress(priors.items(), "Pooling")
-        }
+        priors, populations = shared_priors(fits, likelihoods, first)
+        for label, own in progress(priors.items(), "Pooling"):
+            if own:
+                fits[label], likelihoods[label] = groups[label].fit(own)
     pooled, separate = summaries(fits), summaries(alone)
     if books := {label: fit for label, fit in fits.items() if isinstance(fit, BookFit)}:
         for name in reversed(MEASURES):

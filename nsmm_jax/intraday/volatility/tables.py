@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from nsmm_jax.data import Tape
+from nsmm_jax.data.stretches import tape_rows
 from nsmm_jax.intraday.bands import lognormal_band
 from nsmm_jax.intraday.sessions import time_labels
 from nsmm_jax.intraday.volatility.causal import CausalFilter
@@ -16,6 +17,7 @@ from nsmm_jax.intraday.volatility.scaling import scaling
 from nsmm_jax.runtime.errors import InputError
 
 LIVE_LEVEL = 0.9
+REMEMBERED = 20_000  # trades: a live filter starts the day before these, as earlier days would add nothing
 LIKELY = 0.5  # a jump with this probability counts in the tables of variance
 
 # From a tape of the last trade seen and some new ones, to the columns of σ and its band at the new ones.
@@ -79,8 +81,9 @@ class Volatility:
         )
 
     def live(self) -> LiveVolatility:
-        causal = CausalFilter(self.path)
-        causal.advance(self.tape)
+        causal, day = CausalFilter(self.path), self.tape.day
+        first = np.searchsorted(day, day[max(len(day) - REMEMBERED, 0)] - 1)
+        causal.advance(tape_rows(self.tape, np.arange(first, len(day))))
 
         def update(tape: Tape) -> dict[str, np.ndarray]:
             rate, doubt = causal.at_new_trades(tape)

@@ -1,10 +1,8 @@
 """A chart as a Matplotlib figure. No global setting is changed, and pyplot is not used."""
 
-import functools
 import io
 import math
-from collections.abc import Callable
-from typing import Any, ParamSpec, Protocol, cast
+from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -14,7 +12,6 @@ from matplotlib.figure import Figure
 from nsmm_jax.report.charts.axis import Axis
 from nsmm_jax.report.charts.chart import LABEL_TEXT, TICK_TEXT, Chart, Fill, Line, Mark
 
-P = ParamSpec("P")
 AS_TYPED: dict[str, Any] = {"parse_math": False}  # a symbol may hold dollar signs
 
 
@@ -24,24 +21,6 @@ class Plot(Figure):
     def _repr_png_(self) -> bytes:
         self.savefig(content := io.BytesIO(), format="png", dpi=100)
         return content.getvalue()
-
-
-class Plotter(Protocol[P]):
-    chart: Callable[P, Chart]
-
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Figure: ...
-
-
-def as_figure(chart: Callable[P, Chart]) -> Plotter[P]:
-    """Make a function return its chart as a figure. The function itself is kept as `.chart`."""
-
-    @functools.wraps(chart)
-    def plot(*args: P.args, **kwargs: P.kwargs) -> Figure:
-        return figure_of(chart(*args, **kwargs))
-
-    plot.__annotations__ = chart.__annotations__ | {"return": Figure}
-    vars(plot)["chart"] = chart
-    return cast(Plotter[P], plot)
 
 
 def figure_of(chart: Chart) -> Figure:

@@ -14,7 +14,7 @@ from nsmm_jax.report.charts.chart import (
     Chart,
     Panel,
 )
-from nsmm_jax.report.charts.figure import as_figure
+from nsmm_jax.report.charts.plotter import as_figure
 
 BINS = 20
 

@@ -23,7 +23,7 @@ from nsmm_jax.report.charts.chart import (
     Chart,
     Panel,
 )
-from nsmm_jax.report.charts.figure import as_figure
+from nsmm_jax.report.charts.plotter import as_figure
 from nsmm_jax.runtime.errors import InputError
 
 INTERVALS = np.array([1, 2, 5, 10, 30, 60, 120, 300, 600, 1800])  # seconds

@@ -13,7 +13,7 @@ from nsmm_jax.report.charts.chart import (
     Chart,
     Panel,
 )
-from nsmm_jax.report.charts.figure import as_figure
+from nsmm_jax.report.charts.plotter import as_figure
 from nsmm_jax.runtime.errors import require_count
 
 MOST_STEPS = 1500  # that a figure can show

@@ -11,7 +11,7 @@ from nsmm_jax.report.charts.chart import (
     Chart,
     Panel,
 )
-from nsmm_jax.report.charts.figure import as_figure
+from nsmm_jax.report.charts.plotter import as_figure
 from nsmm_jax.runtime.digits import Z_95
 
 MOST_LABELS = 12

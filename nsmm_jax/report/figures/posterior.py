@@ -17,7 +17,7 @@ from nsmm_jax.report.charts.chart import (
     Fill,
     Panel,
 )
-from nsmm_jax.report.charts.figure import as_figure
+from nsmm_jax.report.charts.plotter import as_figure
 from nsmm_jax.runtime.digits import Z_95
 from nsmm_jax.runtime.errors import InputError
 

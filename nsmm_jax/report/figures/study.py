@@ -15,7 +15,7 @@ from nsmm_jax.report.charts.chart import (
     Chart,
     Panel,
 )
-from nsmm_jax.report.charts.figure import as_figure
+from nsmm_jax.report.charts.plotter import as_figure
 from nsmm_jax.report.labels import ANNUAL, SPREADS, label
 from nsmm_jax.runtime.errors import InputError, require_count
 

@@ -16,7 +16,7 @@ from nsmm_jax.report.charts.chart import (
     Chart,
     Panel,
 )
-from nsmm_jax.report.charts.figure import as_figure
+from nsmm_jax.report.charts.plotter import as_figure
 from nsmm_jax.runtime.errors import InputError, require_choice, require_count
 
 MOST_DOTS = 4000  # more trades are drawn as a range in each column

@@ -17,7 +17,7 @@ from nsmm_jax.report.charts.chart import (
     Chart,
     Panel,
 )
-from nsmm_jax.report.charts.figure import as_figure
+from nsmm_jax.report.charts.plotter import as_figure
 from nsmm_jax.runtime.digits import Z_95
 from nsmm_jax.volatility import Analysis, Filtered, FirstLook, FittedModel, Search, TradesAnalysis
 
