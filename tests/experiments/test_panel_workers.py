@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
@@ -94,3 +95,11 @@ def test_blas_has_one_thread_until_the_last_job_ends():
         early.close()
         assert set(threads()) <= {1}
     assert threads() == before
+
+
+@pytest.mark.parametrize(("seconds", "jobs", "alone"), [(1e9, 30, 30), (-1, 10, 10), (-1, 30, 1)])
+def test_processes_start_only_when_much_work_is_left(monkeypatch, seconds, jobs, alone):
+    monkeypatch.setattr(panel_workers, "ALONE_SECONDS", seconds)
+    monkeypatch.setattr(panel_workers, "cores", lambda: 2)
+    done = dict(run_jobs(lambda _: os.getpid(), enumerate("x" * jobs), None, None))
+    assert (len(done), list(done.values()).count(os.getpid())) == (jobs, alone)

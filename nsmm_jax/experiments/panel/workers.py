@@ -20,8 +20,9 @@ K = TypeVar("K")
 ATTEMPTS = 3
 TRADES_IN_FLIGHT = 20_000_000  # 500 MB
 UNKNOWN_WORKERS = 256
-# A new process takes about as long to import and compile as this many jobs take to run.
-FEW_JOBS = 16
+# New processes take seconds to import and compile. So the caller works alone for this long, and goes on
+# alone if no more than a few jobs are then left.
+ALONE_SECONDS, FEW_JOBS = 8.0, 16
 PROBE_SECONDS = 3.0
 
 
@@ -34,6 +35,11 @@ def run_jobs(
     """Each job's key with `function` of its trades, as they finish, or with the exception that lost it."""
     jobs = iter(jobs)
     if executor is None and workers is None:
+        until = time.monotonic() + ALONE_SECONDS
+        for key, trades in jobs:
+            yield key, function(trades)
+            if time.monotonic() > until:
+                break
         first = deque(_take(jobs, FEW_JOBS + 1, TRADES_IN_FLIGHT))
         many = len(first) > FEW_JOBS or (len(first) > 0 and _trades(first) >= TRADES_IN_FLIGHT)
         workers = cores() if many else 1
