@@ -81,7 +81,7 @@ def taps(lattice: Lattice, params: Params, trade: Trades, anchors: Array, first:
     """[regime or 1, tap, row]: the chance of moving by `first` cells, one less, and so on."""
     model, kernels = lattice.model, []
     moves = [model.move(params, trade, value).expanded() for value in anchors]
-    steps = [move.price_moments(value / cell) for move, value in zip(moves, anchors, strict=True)]
+    steps = [stored(move.price_moments(value / cell)) for move, value in zip(moves, anchors, strict=True)]
     for move, (mean, variance) in zip(moves, steps, strict=True):
         if model.states("log_return"):
             # Sharing mass between anchors that drift apart spreads it, by this much at the window's centre.

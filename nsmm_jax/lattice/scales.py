@@ -13,7 +13,7 @@ from nsmm_jax.models.model import Model
 
 SAMPLE = 1024  # trades
 FINEST_START, QUIET_MARGIN = 1 / 32, 2.0  # ticks; only noise that widens a margin beyond this widens a cell
-FEWEST_CELLS, COARSE_CELLS = 6, 12  # in a window's margin
+COARSE_CELLS = 12  # in a window's margin
 MOST_CELLS = 40  # in the geometric mean of that and the longest step, since the work goes as its square
 LEAST_MEMORY, MOST_MEMORY = 16, 8192
 
@@ -34,7 +34,7 @@ def scales(model: Model, trades: Trades, params: Params) -> Scales:
     predicted = (step + np.sqrt(step**2 + 4 * step * noise)) / 2  # a Kalman filter's steady state
     margin = DEPTH * np.sqrt(min(predicted, 9 * noise)) + 0.75
     cell = (
-        margin / FEWEST_CELLS
+        margin / COARSE_CELLS
         if model.heavy_tailed
         else max(1.1 * np.sqrt(step), FINEST_START, (margin - QUIET_MARGIN) / COARSE_CELLS)
     )

@@ -1,24 +1,28 @@
 """From the mode to a weighted sample of the posterior.
 
 Nodes around the mode give a surrogate for the log-likelihood, whose posterior is sampled by importance.
-Unless the likelihood is plainly a parabola, draws from that posterior test the surrogate and then join
-its nodes. If it stays too rough, the filter itself weighs the sample again.
+While the surrogate is unsure of that posterior, draws from it join the nodes. If it stays too rough, the
+filter itself weighs the sample again.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from nsmm_jax.posterior.importance import WeightedSample, importance_sample, reweighed
 from nsmm_jax.posterior.mode import find_mode
-from nsmm_jax.posterior.nodes import ARM, FIRST_NOISE, Nodes
+from nsmm_jax.posterior.nodes import Nodes
 from nsmm_jax.posterior.normal import Normal
 from nsmm_jax.posterior.refinement import Refined
 from nsmm_jax.posterior.surrogate import Surrogate
 
 CHEAP_POINTS = 768, 4096  # to adapt, and to keep, where the surrogate weighs them
-MOST_ROUNDS = 4
-NODE_TRADES = 1500  # filtered for all the nodes, at a tolerance of 1, after which no more are added
+FIRST_NOISE = 0.05  # see `Surrogate`
+MOST_ROUNDS, MOST_ANCHORS = 5, 2
+DRAWS = 48  # over which the surrogate's error is averaged
+STRETCHED = 1.3  # later nodes lie this much further out than draws, to test the tails
+NODE_TRADES = 3000  # filtered for all the nodes, at a tolerance of 1, after which no more are added
 MISSHAPEN = 0.35  # a surrogate's error in sd, over its gradient's, however many nodes it has
 WEIGHED, WEIGHED_TRADES = 6, 40_000  # points that the filter weighs, and trades in all, at a tolerance of 1
 FEWEST_WEIGHED = 100
@@ -31,57 +35,49 @@ class Integral(NamedTuple):
     error: float  # in sd
 
 
-class _Estimate(NamedTuple):
-    normal: Normal  # of the posterior, roughly
-    noise: float  # how far the surrogate's gradient misses
-    error: float  # in sd; infinite until it has been tested
-
-
 def integrate(refined: Refined, tolerance: float) -> Integral:
     nodes = Nodes(refined, tolerance)
-    nodes.add_star(refined.normal, tolerance)
-    normal, noise, error = _from_star(nodes, refined.normal)
-    surrogate, size = nodes.surrogate(normal, noise), len(normal.mean)
-    for turn in range(MOST_ROUNDS):
-        if error < tolerance or (nodes.filtered > NODE_TRADES / tolerance**2 and np.isfinite(error)):
-            break
-        sample = _sampled(surrogate, normal, CHEAP_POINTS[0])
-        fresh, normal = (
-            sample.resampled((size + 3) * 2 ** max(turn - 1, 0), turn),
-            _restrained(sample.normal, normal),
-        )
-        # The mean size, scaled as for a normal law, since one wild node should not decide.
-        misses = 1.25 * np.abs(surrogate.misses(fresh, nodes.add(fresh, normal))).mean(axis=0)
-        noise, error = max(FIRST_NOISE, misses.mean()), misses.max() / np.sqrt(len(nodes.points) - size)
-        surrogate = nodes.surrogate(normal, noise)
-
-    sample, misshapen = _sampled(surrogate, normal, CHEAP_POINTS[1]), MISSHAPEN * noise
-    weighed = int(min(WEIGHED / tolerance, WEIGHED_TRADES / refined.whole.sample.sizes.sum()) / tolerance)
+    sample, surrogate, count, error = _by_surrogate(nodes, refined.normal, tolerance)
+    whole, misshapen = nodes.likelihood._replace(sample=refined.whole), MISSHAPEN * surrogate.noise.mean()
+    weighed = int(min(WEIGHED / tolerance, WEIGHED_TRADES / whole.sample.sizes.sum()) / tolerance)
     if misshapen > tolerance and weighed > max(WEIGHED / misshapen**2, FEWEST_WEIGHED):
-        sample = reweighed(sample, lambda points: refined.whole.values(points) - surrogate(points), weighed)
-        return Integral(sample, surrogate, len(nodes.points) + weighed, float(sample.effective**-0.5))
-    return Integral(
-        sample, surrogate, len(nodes.points), float(max(np.hypot(error, max(nodes.errors)), misshapen))
-    )
+        sample = reweighed(sample, lambda points: whole.values(points) - surrogate(points), weighed)
+        return Integral(sample, surrogate, count + weighed, float(sample.effective**-0.5))
+    in_mean, in_sd = nodes.sampling_errors(sample.normal)
+    return Integral(sample, surrogate, count, float(max(np.hypot(error, in_mean), in_sd, misshapen)))
 
 
-def _from_star(nodes: Nodes, normal: Normal) -> _Estimate:
-    """The search's curvature can be far too sharp, so the surrogate is standardised again by its own."""
-    skew = float(np.linalg.norm(nodes.surrogate(normal).skew))
-    noise = max(FIRST_NOISE, 3 * skew)
+def _by_surrogate(nodes: Nodes, normal: Normal, tolerance: float) -> Integral:
+    surrogate = nodes.surrogate(normal, np.full(len(normal.mean), FIRST_NOISE))
+    # The search's curvature can be far too sharp, so the surrogate is standardised again by its own.
     for _ in range(3):
-        before, normal = normal, _laplace(nodes.surrogate(normal, noise), normal)
+        before, normal = normal, _laplace(surrogate, normal)
         if np.all(normal.sd < 1.5 * before.sd):
             break
-    strayed = np.abs((normal.mean - nodes.points[0]) / normal.sd).max() > 2 * ARM
-    return _Estimate(normal, noise, np.inf if nodes.short or strayed else skew)
+        surrogate = nodes.surrogate(normal, surrogate.noise)
+
+    for turn in range(MOST_ROUNDS + 1):
+        if turn < MOST_ANCHORS:
+            nodes.move_anchor(normal, tolerance)
+        surrogate, count = nodes.surrogate(normal, surrogate.noise), len(nodes.points)
+        found = (sample := _sampled(surrogate, normal)).normal
+        # A polynomial that fits its first nodes badly must also hold still as fresh ones join them.
+        moved = np.abs([(found.mean - normal.mean) / found.sd, np.log(found.sd / normal.sd)]).max()
+        error = max(surrogate.error(sample.resampled(DRAWS)), moved / 2 if turn else surrogate.noise.max())
+        spent = turn and count * nodes.sample.sizes.sum() > NODE_TRADES / tolerance**2
+        if error < tolerance or turn == MOST_ROUNDS or spent:
+            break
+        pairs = math.ceil(np.clip(count * (error / tolerance - 1), 2, count if turn else count / 3) / 2)
+        nodes.add(found.mean + STRETCHED * (sample.resampled(2 * pairs, turn) - found.mean))
+        normal = _restrained(found, normal)
+    return Integral(sample, surrogate, count, error)
 
 
-def _sampled(surrogate: Surrogate, near: Normal, kept: int) -> WeightedSample:
+def _sampled(surrogate: Surrogate, near: Normal) -> WeightedSample:
     def log_density(points: np.ndarray) -> np.ndarray:
         return surrogate(points) + surrogate.space.log_prior(points)
 
-    return importance_sample(log_density, _laplace(surrogate, near), (CHEAP_POINTS[0], kept))
+    return importance_sample(log_density, _laplace(surrogate, near), CHEAP_POINTS)
 
 
 def _laplace(surrogate: Surrogate, near: Normal) -> Normal:

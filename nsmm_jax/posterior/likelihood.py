@@ -16,7 +16,7 @@ FIELDS = len(Reading._fields)
 VALUE, READINGS, SCORES = 0, slice(FIELDS), slice(FIELDS, None)  # columns of a table of sums
 STRAIGHT = 2.0  # the relative change in a parameter over which a missing score is taken to hold
 OUTLYING = 3.0  # times a score's median size
-LARGEST_SHARE = 0.38  # of a tape: a larger sample, with its lead-ins, is not worth its error
+LARGEST_SHARE = 0.55  # of a tape: a larger sample, with its lead-ins, is not worth its error
 
 
 class Likelihood:
@@ -62,6 +62,10 @@ class Likelihood:
         """[..., column]: the sampling error of the weighted sum of `values` [..., stretch, column]."""
         return sampling_error(self.weights, self._calibrated_on, values)
 
+    def shared_out(self, totals: np.ndarray) -> np.ndarray:
+        """[stretch, column]: each stretch's share of `totals`, by its trades."""
+        return np.outer(self.sizes / self.sizes.sum(), totals)
+
     def sample(self, trades: float, known: np.ndarray | None = None) -> Self:
         """About this many of a whole tape's trades, chosen and weighed by what is `known` [stretch, any]."""
         ends, sizes = self.filter.ends, self.sizes
@@ -95,6 +99,10 @@ class Anchored(NamedTuple):
         totals[..., VALUE] += self._tilt(points)[0]
         totals[..., SCORES] += self._tilt(points)[1] - self._missing[SCORES]
         return totals
+
+    def at(self, point: np.ndarray) -> np.ndarray:
+        """[column]: the `totals` at one point."""
+        return self.totals(point, self.sample.table(point, self.cell))
 
     def values(self, points: np.ndarray) -> np.ndarray:
         return self.sample.values(points, self.cell) + self._missing[VALUE] + self._tilt(points)[0]

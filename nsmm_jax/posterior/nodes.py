@@ -1,60 +1,87 @@
-"""The points at which the filter is run to fit a surrogate."""
+"""The points at which the filter is run to fit a surrogate. A long tape is filtered there by its sample."""
 
 import numpy as np
 
-from nsmm_jax.posterior.likelihood import SCORES, VALUE
+from nsmm_jax.posterior.correction import correction
+from nsmm_jax.posterior.likelihood import SCORES, Anchored
 from nsmm_jax.posterior.normal import Normal
 from nsmm_jax.posterior.refinement import Refined
 from nsmm_jax.posterior.surrogate import Surrogate
 
-ARM, LONGEST_ARM = 1.5, 2.5  # from the anchor to a node of the star: in sd, and in coordinates
-WIDE = 0.3  # an arm, in coordinates, along which a likelihood is seldom a parabola
-SAMPLING = 0.8  # the relative error in an sd that a sample may cause, over the tolerance
-FIRST_NOISE = 0.03  # see `Surrogate`
+TRIAL = 2  # nodes at which a sample is tried
+SAMPLING = 0.9  # tolerances: the relative error that it may have in the curvature
+FARTHEST = 2.5  # from the centre of the first nodes, in the coordinate of a parameter that has a limit
 
 
 class Nodes:
-    """Points with the whole tape's sums at each: from the sample, unless that is too unsure of them."""
+    """They start as the anchor and a `cubature` of the rough posterior."""
 
     def __init__(self, refined: Refined, tolerance: float) -> None:
-        self.refined, self.allowed = refined, SAMPLING * tolerance
-        self.points, self.totals = refined.likelihood.point[None], refined.likelihood.known[None]
-        self.space = refined.whole.sample.space
-        self.short = refined.likelihood.sample is refined.whole.sample  # too short a tape to sample
-        self.errors = [0.0]  # of the sample
-        self.filtered = 0  # trades
+        self.refined, (self.sample, self.cell, anchor, _) = refined, refined.likelihood
+        near, first = refined.normal, cubature(refined.normal, ~self.sample.space.ranges.free)
+        while True:
+            self.points, self.tables = anchor[None], self.sample.table(anchor, self.cell)[None]
+            self.add(first[:TRIAL])
+            errors = self.sample.error((self.tables[1:] - self.tables[0])[..., SCORES] @ near.root.T)
+            excess = np.square(errors).mean(axis=0).max() / len(anchor) / (SAMPLING * tolerance) ** 2
+            if excess <= 1:
+                break
+            self.sample = refined.whole.sample(
+                1.3 * excess * self.sample.sizes.sum(), refined.limit.table[:, SCORES]
+            )
+        self.add(first[TRIAL:])
+        self.likelihood = self._first = refined.likelihood._replace(sample=self.sample)
+        # Where the whole tape was last filtered, and where the lattice's error was last worked out.
+        self._filtered_at = self._corrected_at = anchor
 
-    def add(self, points: np.ndarray, near: Normal) -> np.ndarray:
-        """The sums at these new `points`."""
-        likelihood, whole = self.refined.likelihood, self.refined.whole
-        tables = likelihood.sample.tables(points, likelihood.cell)
-        changes = tables - likelihood.sample.table(likelihood.point, likelihood.cell)
-        steps = np.linalg.solve(near.root.T, (points - likelihood.point).T).T
-        # Along its step, a node's gradient measures the curvature, and so the square of an sd.
-        slopes = changes[..., SCORES] @ (points - likelihood.point)[..., None]
-        errors = likelihood.sample.error(slopes)[:, 0] / (2 * np.linalg.norm(steps, axis=1) * ARM)
-        totals = likelihood.totals(points, tables)
-        if (unsure := errors > self.allowed).any():
-            totals[unsure] = whole.totals(points[unsure], whole.sample.tables(points[unsure], whole.cell))
-        self.points, self.totals = np.vstack([self.points, points]), np.vstack([self.totals, totals])
-        self.filtered += len(points) * likelihood.sample.sizes.sum() + unsure.sum() * whole.sample.sizes.sum()
-        self.errors += errors[~unsure].tolist()
-        return totals
+    def add(self, points: np.ndarray, tables: np.ndarray | None = None) -> None:
+        tables = self.sample.tables(points, self.cell) if tables is None else tables
+        self.points, self.tables = np.vstack([self.points, points]), np.vstack([self.tables, tables])
 
-    def add_star(self, near: Normal, tolerance: float) -> None:
-        """A step along each axis, and the opposite one too where the likelihood may not be a parabola."""
-        space, anchor, first = self.space, self.points[0], self.totals[0]
-        arms = ARM * near.root
-        arms /= np.maximum(np.abs(arms * ~space.ranges.free).max(axis=1) / LONGEST_ARM, 1)[:, None]
-        totals = self.add(anchor + arms, near)
-        (start, start_slope), (end, end_slope) = space.straightened(anchor), space.straightened(anchor + arms)
-        # A parabola rises by the mean of the slopes at its ends. A cubic term c z³ misses that by c z³ / 2.
-        rise = (
-            np.sum((first[SCORES] / start_slope + totals[:, SCORES] / end_slope) * (end - start), axis=1) / 2
-        )
-        cubic = 2 * np.abs(rise - totals[:, VALUE] + first[VALUE]) / ARM**3
-        if (skewed := (cubic > tolerance / 6) | (self.short & (np.abs(arms).max(axis=1) > WIDE))).any():
-            self.add(anchor - arms[skewed], near)
+    def move_anchor(self, posterior: Normal, tolerance: float) -> None:
+        """To the `posterior`'s mean, if what was worked out at the old one no longer holds there."""
+        point, moved = posterior.mean, np.abs(posterior.mean - self._corrected_at)
+        # A lattice's error in a parameter changes about as that parameter does, and a little with others.
+        change = 2 * moved + (moved / posterior.sd).max() * 2 / np.sqrt(self.refined.whole.sizes.sum())
+        stale = np.any(np.minimum(change, 1) * self.refined.limit.bias(self.cell, posterior) > tolerance)
+        unsure, first = self.sampling_errors(posterior)[0] > tolerance, self._first
+        if not (stale or unsure):
+            return
+        before, now = 0.0, 0.0
+        if stale or self._corrected_at is not first.point:
+            before, now = (correction(self.sample, at, self.cell) for at in (first.point, point))
+            self._corrected_at = point
+        if unsure or self._filtered_at is not first.point:
+            first, self._filtered_at = first._replace(sample=self.refined.whole), point
+        known = first._replace(known=first.known - before).at(point) + now
+        self.likelihood = Anchored(self.sample, self.cell, point, known)
+        self.add(point[None], self.sample.table(point, self.cell)[None])
 
-    def surrogate(self, near: Normal, noise: float = FIRST_NOISE) -> Surrogate:
-        return Surrogate(self.space, near, self.points, self.totals, noise)
+    def surrogate(self, near: Normal, noise: np.ndarray) -> Surrogate:
+        totals = self.likelihood.totals(self.points, self.tables)
+        return Surrogate(self.sample.space, near, self.points, totals, noise)
+
+    def sampling_errors(self, posterior: Normal) -> tuple[float, float]:
+        """The most that the sample may add to the error of a mean, in sd, and to the relative one of an sd.
+
+        Both come from its curvature. The first grows with the way from the anchor to the mean.
+        """
+        steps, changes = self.points[1:] - self.points[0], (self.tables[1:] - self.tables[0])[..., SCORES]
+        along = posterior.covariance / posterior.sd  # [coordinate, axis]
+        by_step = np.linalg.pinv(steps / posterior.sd) / posterior.sd[:, None]
+        hessians = np.tensordot(by_step, changes @ along, 1)  # [coordinate, stretch, axis]
+        means = self.sample.error(np.tensordot(posterior.mean - self._filtered_at, hessians, 1))
+        return means.max(), self.sample.error(np.einsum("ca,csa->sa", along, hessians)).max() / 2
+
+
+def cubature(normal: Normal, limited: np.ndarray) -> np.ndarray:
+    """A few more points than axes, with exactly this mean and covariance unless that takes them too far.
+
+    Over such points a quadratic has its true mean. So they give the mean gradient, on which the
+    posterior's mean depends, exactly for any cubic log-likelihood.
+    """
+    size = len(normal.mean)
+    draws = np.random.default_rng(0).standard_normal((size + 2 + size // 6, size))
+    left, _, right = np.linalg.svd(draws - draws.mean(axis=0), full_matrices=False)
+    steps = np.sqrt(len(draws)) * left @ right @ normal.root
+    return normal.mean + steps / np.maximum(np.abs(steps * limited).max(axis=0) / FARTHEST, 1)

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nsmm_jax.lattice.extrapolation import guarded_limit
-from nsmm_jax.lattice.filter import named
-from nsmm_jax.posterior.likelihood import READINGS, SCORES, VALUE, Anchored, Likelihood
+from nsmm_jax.posterior.correction import Limit, correction, find_limit
+from nsmm_jax.posterior.likelihood import SCORES, VALUE, Anchored, Likelihood
 from nsmm_jax.posterior.mode import SHORT_STEP, find_mode
 from nsmm_jax.posterior.normal import Normal
 
@@ -18,57 +17,39 @@ FIRST_SAMPLE, FIRST_SHARE = 1536, 0.015  # trades, and a share of the tape besid
 SAMPLE, SHARE = 3072, 0.025  # likewise for later samples, at the usual tolerance, for up to FEW parameters
 USUAL_TOLERANCE, FEW = 0.1, 6
 MOST_ROUNDS, SAMPLED_STEPS = 4, 10
-NEAR = 2.5  # sd from the anchor, within which the surrogate finds the mode well enough
-GROSS = 4  # tolerances
-NEXT_GAIN = 0.25  # the share of a halving's gain that all later ones are taken to make
-# A lattice serves for the curvature if its error in coordinates, times that in sd up to NEAR, is below this.
-LINEAR = 0.4
-SHORT = 1000  # trades; a shorter tape's posterior is wide, but its passes are cheap, so it is held to less
-
-
-class Correction(NamedTuple):
-    """What takes the whole tape's sums on one lattice to their limit."""
-
-    table: np.ndarray  # [stretch, column]
-    point: np.ndarray  # where it was worked out
-    finest: float  # cell
-    error: float  # in sd
+# In sd from the anchor: within the first no search is needed, and past the second it is not trusted.
+NEAR, FAR = 2.5, 6.0
+LINEAR = 1.5  # tolerances. A lattice with a larger bias, in coordinates, would get the curvature wrong too
 
 
 class Refined(NamedTuple):
     likelihood: Anchored  # by a sample, if the tape is long
-    whole: Anchored
-    normal: Normal  # around the anchor, roughly
-    table: np.ndarray  # [stretch, column] of the whole tape at the anchor
-    correction: Correction
+    whole: Likelihood
+    normal: Normal  # the posterior, roughly
+    limit: Limit  # the whole tape's sums near there
 
 
 def refine(whole: Likelihood, start: np.ndarray, tolerance: float) -> Refined:
     space, size, strictness = whole.space, whole.sizes.sum(), USUAL_TOLERANCE / tolerance
-    trades = (SAMPLE + SHARE * size) * max(strictness, 0.5) ** 1.5 * max(len(space) / FEW, 1)
+    trades = (SAMPLE * max(len(space) / FEW, 1) + SHARE * size) * max(strictness, 0.5) ** 1.5
     normal = _rough_mode(whole, start, trades)
-    (cell, finest), correction = whole.filter.cells(space.params(normal.mean)), None
-    for turn in range(1, MOST_ROUNDS + 1):
-        point, table = normal.mean, whole.table(normal.mean, cell)
-        if correction is None or _stale(correction, normal, size, tolerance):
-            correction = _correction(whole, normal, cell, finest, tolerance)
-        sample, table = whole.sample(trades, table[:, SCORES]), table + correction.table
-        likelihood = Anchored(sample, cell, point, table.sum(axis=0))
-        bias = normal.shift(correction.table.sum(axis=0)[SCORES]) * strictness
-        halve = (
-            np.any(np.minimum(bias, NEAR) * bias * normal.sd > LINEAR * (0.2 if size < SHORT else 1))
-            and cell > 4 * finest
+    cell, finest = whole.filter.cells(space.params(normal.mean))
+    for _ in range(MOST_ROUNDS):
+        point, limit = normal.mean, find_limit(whole, normal, cell, finest, tolerance)
+        bias = limit.bias(cell, normal) * np.minimum(normal.sd, SHORT_STEP)
+        cell /= 1 + (cell > 2 * finest and np.any(bias > LINEAR * tolerance))
+        likelihood = Anchored(
+            whole.sample(trades, limit.table[:, SCORES]), cell, point, limit.table.sum(axis=0)
         )
-        distance = normal.shift(likelihood.known[SCORES] + space.log_prior.derivatives(point)[0])
-        far = np.any((distance > NEAR) | ((distance > 1) & (distance * normal.sd > SHORT_STEP)))
-        # The correction itself changes over the way to the mode. Without a sample, it is cheap to redo there.
-        drifts = sample is whole and turn == 1 and np.any(2 * distance * bias * normal.sd > USUAL_TOLERANCE)
-        if not (far or halve or drifts) or turn == MOST_ROUNDS:
+        step = normal.covariance @ (likelihood.known[SCORES] + space.log_prior.derivatives(point)[0])
+        distance = np.abs(step) / normal.sd
+        if np.any((distance > NEAR) | ((distance > 1) & (np.abs(step) > SHORT_STEP))):
+            normal = _search(likelihood, 0.7)
+        else:
+            normal = normal._replace(mean=point + np.clip(step, -SHORT_STEP, SHORT_STEP))
+        if np.all(np.abs(normal.mean - point) < FAR * normal.sd):
             break
-        normal, trades = _search(likelihood, 0.7) if far or drifts else normal, trades * (1 + far)
-        cell, correction = cell / (1 + halve), None if halve or drifts else correction
-    assert correction
-    return Refined(likelihood, likelihood._replace(sample=whole), normal, table, correction)
+    return Refined(likelihood, whole, normal, limit)
 
 
 def polished(refined: Refined) -> np.ndarray:
@@ -88,7 +69,7 @@ def _rough_mode(whole: Likelihood, start: np.ndarray, trades: float) -> Normal:
     table = whole.table(point, cell)
     sample, known = whole.sample(trades, table[:, SCORES]), table.sum(axis=0)
     if cell and sample is not whole:
-        known += sample.weights @ (_limit(sample, point, cell) - sample.table(point, cell))
+        known += correction(sample, point, cell)
     return _search(Anchored(sample, cell, point, known), 1.2)
 
 
@@ -103,54 +84,3 @@ def _search(likelihood: Anchored, within: float, sampled_steps: int | None = SAM
 
     steps = sampled_steps if np.any(sample.weights > 1) else None
     return find_mode(objective, sample.space, likelihood.point, within, steps)
-
-
-def _limit(likelihood: Likelihood, point: np.ndarray, cell: float) -> np.ndarray:
-    return guarded_limit(likelihood.table(point, cell), likelihood.table(point, cell / 2))
-
-
-def _correction(
-    whole: Likelihood, normal: Normal, cell: float, finest: float, tolerance: float
-) -> Correction:
-    """Halve the cell until that no longer matters: first on the whole tape, and then on samples of it."""
-    point, coarse = normal.mean, whole.table(normal.mean, cell)
-    if not cell:
-        return Correction(np.zeros_like(coarse), point, 0.0, 0.0)
-    step = whole.table(point, cell / 2) - coarse
-    table, change, cell = _limit(whole, point, cell) - coarse, step.sum(axis=0), cell / 2
-    gain, scatter, trades = change / 3, 0.0, SAMPLE + 2 * SHARE * whole.sizes.sum()
-    while True:
-        error = NEXT_GAIN * _in_sd(gain, coarse, normal)
-        # Past the finest cell that is affordable, only a gross error is worth the cost.
-        if error <= tolerance * (1 if cell > finest else GROSS) or cell <= finest / 4:
-            break
-        wanted, missed = trades, np.inf
-        while missed > 1.2 * tolerance:
-            sample = whole.sample(wanted, step[:, SCORES])
-            finer = sample.table(point, cell / 2) - sample.table(point, cell)
-            missed = sample.error(finer[:, SCORES] @ normal.covariance / normal.sd).max(initial=0)
-            wanted *= 1.2 * np.square(missed / tolerance)
-        # Richardson's limit moves by this much when the finer lattice takes the place of the coarser.
-        gain = (4 * sample.weights @ finer - change) / 3
-        table = table + np.outer(whole.sizes / whole.sizes.sum(), gain)
-        change, cell, scatter, trades = (
-            sample.weights @ finer,
-            cell / 2,
-            np.hypot(scatter, missed),
-            trades / 3,
-        )
-    return Correction(table, point, cell, float(np.hypot(error, scatter)))
-
-
-def _in_sd(change: np.ndarray, table: np.ndarray, normal: Normal) -> float:
-    """The most that a `change` in the sums of `table` moves a parameter or the spread."""
-    spread = abs(named(change[READINGS]).spread) / np.sqrt(
-        named(table[:, READINGS]).spread_variance.sum() + 1e-300
-    )
-    return normal.shift(change[SCORES]).max(initial=spread)
-
-
-def _stale(correction: Correction, normal: Normal, size: int, tolerance: float) -> bool:
-    """One sd changes a parameter by some 2 / √trades of itself, and a lattice's error about as much."""
-    moved = np.abs((normal.mean - correction.point) / normal.sd).max(initial=0) * 2 / np.sqrt(size)
-    return moved * normal.shift(correction.table.sum(axis=0)[SCORES]).max(initial=0) > tolerance

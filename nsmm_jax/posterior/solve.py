@@ -27,7 +27,7 @@ def solve(space: Space, filter: Filter, start: np.ndarray, tolerance: float, pow
         if integral.error > max(FAILED * np.clip(filter.ends[-1] / LONG, 1, 6), tolerance):
             refined = refine(whole, polished(refined), tolerance)
             integral = integrate(refined, tolerance)
-        sample, nodes, error = integral.sample, integral.nodes, integral.error
+        sample, _, nodes, error = integral
         readings, centre, slopes = _readings(integral)
     else:
         centre, nodes, error = refined.likelihood.known[READINGS], 1, 0.0
@@ -35,14 +35,14 @@ def solve(space: Space, filter: Filter, start: np.ndarray, tolerance: float, pow
         readings, slopes = centre[None], np.zeros((0, len(centre)))
 
     # The stretches' sums move from the anchor to the posterior's centre, each by its share of the trades.
-    anchored, scores = refined.table[:, READINGS], refined.table[:, SCORES]
-    binned = anchored + np.outer(whole.sizes / whole.sizes.sum(), centre - anchored.sum(axis=0))
+    anchored, scores = refined.limit.table[:, READINGS], refined.limit.table[:, SCORES]
+    binned = anchored + whole.shared_out(centre - anchored.sum(axis=0))
     binned[:, VALUE] /= power
     part, lost = refined.likelihood.sample, round(named(anchored).lost.sum())
     variance = part.weights @ part.filter.cost_variance(
         space.params(sample.normal.mean), refined.likelihood.cell
     )
-    _, _, cell, lattice_error = refined.correction
+    cell, lattice_error = min(refined.limit.totals), refined.limit.error
     accuracy = Accuracy(cell, nodes, lattice_error, error, filter.window_loss, lost, sample.pareto_k)
     return summarised(space, sample, readings, variance, filter.ends, binned, scores, slopes, accuracy)
 

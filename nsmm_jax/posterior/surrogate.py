@@ -1,11 +1,14 @@
 """A polynomial that stands in for the log-likelihood, fitted to its gradients at a few nodes.
 
 In standardised coordinates z it has every linear and quadratic term, the cubic terms z_i² z_j, which are
-all that move a posterior's mean, and z_i⁴. See `Space.straightened` for what is standardised.
+all that move a posterior's mean, and z_i⁴. See `Space.straightened` for what is standardised. The fit is
+a Bayesian regression, so it also says how unsure it is.
 
-Far from its nodes a polynomial could rise to anything. So there its higher terms stop growing, and it is
-bent downwards.
+Far from its nodes a polynomial could rise to anything. So there its higher terms may lower it but not
+raise it, and it is bent downwards.
 """
+
+import functools
 
 import numpy as np
 
@@ -16,53 +19,61 @@ from nsmm_jax.posterior.space import Space
 REACH, WALL = 3.0, 4.5  # sd, beyond which the higher terms stop growing, and the surrogate falls
 # The sizes that coefficients are expected to have: of z_i, z_i z_j, z_i² z_j, z_i³ and z_i⁴.
 LINEAR, QUADRATIC, MIXED, CUBIC, QUARTIC = 10.0, 3.0, 0.025, 0.15, 0.02
+LEAST_NOISE = 0.03
 
 
 class Surrogate:
     """From the `totals` [node, column] at `nodes`, near a `normal` approximation of the posterior.
 
-    The `noise` is how far its gradient in z is expected to miss. More of it makes for a plainer polynomial.
+    `noise` [axis] is how far its gradient in z misses, for want of other terms. It starts from a guess.
     """
 
     def __init__(
-        self, space: Space, normal: Normal, nodes: np.ndarray, totals: np.ndarray, noise: float
+        self, space: Space, normal: Normal, nodes: np.ndarray, totals: np.ndarray, noise: np.ndarray
     ) -> None:
         self.space, size = space, len(space)
         self._centre, slope = space.straightened(normal.mean)
         self._root = normal.root * slope
         self._whitener = np.linalg.inv(self._root)
         # A node far down the posterior must count, but its large errors must not outweigh the rest.
-        heights = totals[:, VALUE] + space.log_prior(nodes)
-        gradients = self._gradients(nodes, totals)
+        heights, z = totals[:, VALUE] + space.log_prior(nodes), self.standardised(nodes)
+        gradients = totals[:, SCORES] / space.straightened(nodes)[1] @ self._root.T
         depth = np.maximum(heights.max() - heights, np.square(gradients).sum(axis=1) / 2)
         trust = 1 / np.sqrt(np.maximum(depth / (size + 4), 1))
 
-        # A term is one of the left factors times one of the right.
-        eye, every = np.eye(size, dtype=bool), np.ones((size, size))
-        sizes = np.vstack(
-            [np.full(size, LINEAR), np.triu(every) * QUADRATIC, np.where(eye, CUBIC, MIXED), eye * QUARTIC]
-        )
-        left, axis = np.nonzero(sizes)
-        right, terms, z = axis + size * (left > size), np.arange(len(left)), self.standardised(nodes)
-        (lefts, rights), (left_slopes, right_slopes) = _factors(z), _factor_slopes(z)
-        design = np.zeros((len(z), size, len(left)))
-        design[:, axis, terms] = lefts[:, left] * right_slopes[:, right]
-        design[:, (left - 1) % size, terms] += left_slopes[:, left] * rights[:, right]
-        self._level, self._coefficients = 0.0, np.zeros((len(sizes), 2 * size))
-        self._coefficients[left, right] = _ridge_regression(
-            design, gradients, trust, noise / sizes[left, axis]
-        )
+        (left, right, sizes), design = _terms(size), _design(z) * trust[:, None, None]
+        gradients, self.noise = gradients * trust[:, None], noise
+        for _ in range(2):
+            rows, used = (design / self.noise[:, None]).reshape(-1, len(sizes)), self.noise
+            self._covariance = np.linalg.inv(rows.T @ rows + np.diag(sizes**-2.0))
+            found = self._covariance @ (rows.T @ (gradients / used).ravel())
+            spare = 1 - np.sum(1 - np.diag(self._covariance) / sizes**2) / len(rows)
+            misses = np.square(gradients - design @ found).mean(axis=0) / spare
+            # Each axis has few residuals, so it borrows from the others.
+            self.noise = np.maximum(np.sqrt(0.8 * misses + 0.2 * misses.mean()), LEAST_NOISE)
+            if np.all(np.abs(np.log(self.noise / used)) < 0.5):
+                break
+        self._level, self._coefficients = 0.0, np.zeros((1 + 3 * size, 2 * size))
+        self._coefficients[left, right] = found
         self._level = float(np.median(totals[:, VALUE] - self(nodes)))
-        ridge = np.repeat([0.0, 1e-3, 0.3], [1, size, size])
-        self._readings = _ridge_regression(lefts[:, : 1 + 2 * size], totals[:, READINGS], trust, ridge)
+
+        rows = _factors(z)[0][:, : 1 + 2 * size] * trust[:, None]
+        ridge = np.diag(np.repeat([0.0, 1e-6, 0.1], [1, size, size]))
+        self._readings = np.linalg.solve(rows.T @ rows + ridge, rows.T * trust @ totals[:, READINGS])
 
     def standardised(self, points: np.ndarray) -> np.ndarray:
         return (self.space.straightened(points)[0] - self._centre) @ self._whitener
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        lefts, rights = _factors(z := self.standardised(points))
-        polynomial = np.einsum("pi,pi->p", lefts @ self._coefficients, rights)
-        return self._level + polynomial - 2 * np.square(z - np.clip(z, -WALL, WALL)).sum(axis=1)
+        heights = self._polynomial(z := self.standardised(points), REACH)
+        far = np.abs(z).max(axis=1) > REACH
+        beyond = np.square(z[far] - np.clip(z[far], -WALL, WALL)).sum(axis=1)
+        heights[far] = np.minimum(heights[far], self._polynomial(z[far], np.inf)) - 2 * beyond
+        return self._level + heights
+
+    def _polynomial(self, z: np.ndarray, reach: float) -> np.ndarray:
+        lefts, rights = _factors(z, reach)
+        return np.einsum("pi,pi->p", lefts @ self._coefficients, rights)
 
     def readings(self, points: np.ndarray) -> np.ndarray:
         """[point, field of Reading], summed over the tape."""
@@ -70,51 +81,49 @@ class Surrogate:
 
     def objective(self, point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """As `find_mode` takes it."""
-        to_z = self.space.straightened(point)[1][:, None] * self._whitener
+        to_z, z = self.space.straightened(point)[1][:, None] * self._whitener, self.standardised(point[None])
         quadratic = self._coefficients[1 : 1 + len(point), : len(point)]
         values, vectors = np.linalg.eigh(-quadratic - quadratic.T)
         curvature = to_z @ (vectors * np.maximum(values, 0)) @ (to_z @ vectors).T
-        return self(point[None])[0], to_z @ self._slopes(self.standardised(point[None]))[0], curvature
+        slopes = _design(z)[0] @ self._coefficients[_terms(len(point))[:2]]
+        return self(point[None])[0], to_z @ (slopes - 4 * (z - np.clip(z, -WALL, WALL))[0]), curvature
 
-    def misses(self, nodes: np.ndarray, totals: np.ndarray) -> np.ndarray:
-        """[node, axis]: the error of the gradient in z. A constant one would move the mean as many sd."""
-        return self._gradients(nodes, totals) - self._slopes(self.standardised(nodes))
+    def error(self, draws: np.ndarray) -> float:
+        """The largest standard error of a mean, in sd, or of an sd, for the posterior of these `draws`.
 
-    @property
-    def skew(self) -> np.ndarray:
-        """[axis]: the coefficient of z_i³."""
-        size = len(self.space)
-        return np.diag(self._coefficients[1 + size :, size:])
-
-    def _gradients(self, nodes: np.ndarray, totals: np.ndarray) -> np.ndarray:
-        return totals[:, SCORES] / self.space.straightened(nodes)[1] @ self._root.T
-
-    def _slopes(self, z: np.ndarray) -> np.ndarray:
-        (lefts, rights), (left_slopes, right_slopes) = _factors(z), _factor_slopes(z)
-        parts = (
-            (left_slopes * (rights @ self._coefficients.T))[:, 1:],
-            lefts @ self._coefficients * right_slopes,
-        )
-        return np.hstack(parts).reshape(len(z), 5, -1).sum(axis=1) - 4 * (z - np.clip(z, -WALL, WALL))
+        A change in the log density moves an expectation by its covariance with the thing expected.
+        """
+        z = (draws - draws.mean(axis=0)) / (draws.std(axis=0) + 1e-300)
+        # By Stein's identity those covariances are mean gradients, which few draws estimate well.
+        standard = self.standardised(draws)
+        along = z.T @ standard / len(z) @ _design(standard)  # [draw, axis, term]
+        effects = np.vstack([along.mean(axis=0), np.einsum("da,dat->at", z, along) / (2 * len(z))])
+        return float(np.sqrt(np.sum(effects @ self._covariance * effects, axis=1).max()))
 
 
-def _factors(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """[point, factor]: 1, z, t² and t³ on the left, and z and t on the right, where t is z within REACH."""
-    t = np.clip(z, -REACH, REACH)
+@functools.cache
+def _terms(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """[term]: its left factor, its right one, and the size that its coefficient is expected to have."""
+    eye, every = np.eye(size, dtype=bool), np.ones((size, size))
+    sizes = np.vstack(
+        [np.full(size, LINEAR), np.triu(every) * QUADRATIC, np.where(eye, CUBIC, MIXED), eye * QUARTIC]
+    )
+    left, axis = np.nonzero(sizes)
+    return left, axis + size * (left > size), sizes[left, axis]
+
+
+def _factors(z: np.ndarray, reach: float = REACH) -> tuple[np.ndarray, np.ndarray]:
+    """[point, factor]: 1, z, t² and t³ on the left, and z and t on the right, where t is z within `reach`."""
+    t = np.clip(z, -reach, reach)
     return np.hstack([np.ones((len(z), 1)), z, t * t, t * t * t]), np.hstack([z, t])
 
 
-def _factor_slopes(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    inside, ones = 1.0 * (np.abs(z) < REACH), np.ones_like(z)
-    return np.hstack([0 * ones[:, :1], ones, 2 * z * inside, 3 * z * z * inside]), np.hstack([ones, inside])
-
-
-def _ridge_regression(
-    design: np.ndarray, targets: np.ndarray, trust: np.ndarray, ridge: np.ndarray
-) -> np.ndarray:
-    """`design` is [node, ..., term], and `targets` has its leading axes."""
-    weighed = (design.T * trust).T.reshape(-1, len(ridge))
-    wanted = (targets.T * trust).T.reshape(len(weighed), *targets.shape[design.ndim - 1 :])
-    gram = weighed.T @ weighed
-    gram += np.diag(np.square(ridge) + 1e-12 * np.diag(gram))
-    return np.linalg.solve(gram, weighed.T @ wanted)
+def _design(z: np.ndarray) -> np.ndarray:
+    """[point, axis, term]: each term's gradient."""
+    size, inside, ones = z.shape[1], 1.0 * (np.abs(z) < REACH), np.ones_like(z)
+    (left, right, _), (lefts, rights) = _terms(size), _factors(z)
+    left_slopes = np.hstack([0 * ones[:, :1], ones, 2 * z * inside, 3 * z * z * inside])
+    design, terms = np.zeros((len(z), size, len(left))), np.arange(len(left))
+    design[:, right % size, terms] = lefts[:, left] * np.hstack([ones, inside])[:, right]
+    design[:, (left - 1) % size, terms] += left_slopes[:, left] * rights[:, right]
+    return design

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.custom_derivatives import SymbolicZero
 from jax.experimental.xla_metadata import set_xla_metadata
 
 TUNING: dict[str, Any] = {
@@ -111,12 +112,37 @@ def with_row(tree: Any, entries: Any, index: Array | int) -> Any:
     return jax.tree.map(lambda array, entry: write(array, entry[None], index), tree, entries)
 
 
+def entrywise(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Quicker derivatives for a `function` of a few arrays that works entry by entry, as they broadcast.
+
+    Reverse mode would sum over the entries once for each use of a smaller argument. This sums once.
+    """
+    wrapped = jax.custom_jvp(function)
+
+    def slopes(primals: tuple, tangents: tuple) -> tuple:
+        results = function(*primals)
+        changes = jax.tree.map(jnp.zeros_like, results)
+        for k, tangent in enumerate(tangents):
+            if not isinstance(tangent, SymbolicZero):
+                along = lambda at, k=k: function(*primals[:k], at, *primals[k + 1 :])  # noqa: E731
+                results, slope = jax.jvp(along, (primals[k],), (jnp.ones_like(primals[k]),))
+                changes = jax.tree.map(lambda total, each, by=tangent: total + each * by, changes, slope)
+        return results, changes
+
+    wrapped.defjvp(slopes, symbolic_zeros=True)
+    return wrapped
+
+
 @jax.custom_jvp
 def log(x: Array) -> Array:
     """The logarithm of positive numbers to 1e-14. XLA's own takes one float64 at a time."""
-    fraction, exponent = jnp.frexp(x)
-    rough = jnp.log(fraction.astype(jnp.float32)).astype(x.dtype)
-    return rough + (fraction * jnp.exp(-rough) - 1) + exponent * math.log(2)
+    bits = lax.bitcast_convert_type(jnp.asarray(x, float), jnp.int64)
+    exponent = (bits - np.float64(math.sqrt(0.5)).view(np.int64)) >> 52
+    fraction = lax.bitcast_convert_type(bits - (exponent << 52), jnp.float64)  # from √½ to √2
+    ratio, series = (fraction - 1) / (fraction + 1), jnp.zeros(())
+    for order in range(17, 0, -2):
+        series = series * (ratio * ratio) + 2 / order
+    return jnp.where((x > 0) & (x < np.inf), series * ratio + exponent * math.log(2), (x - 1) * np.inf)
 
 
 log.defjvps(lambda tangent, _, x: tangent / x)

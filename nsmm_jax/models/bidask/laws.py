@@ -5,6 +5,8 @@ from typing import NamedTuple, Self
 import jax.numpy as jnp
 from jax import Array
 
+from nsmm_jax.runtime.native import entrywise, exp_of_negative, stored
+
 BAD_PRINT_SCALE = 0.005  # of the price
 
 
@@ -32,8 +34,16 @@ class Markup(NamedTuple):
         Zero may be inside the span only at its middle, which is so for every cell of a lattice.
         """
         start = jnp.maximum(distance - self.half_span, 0.0) * self.rate
-        beyond = (self.level + self.slope * start) * jnp.exp(-start)
+        beyond = (self.level + self.slope * start) * exp_of_negative(-start)
         return jnp.where(distance > 0, beyond, jnp.where(distance < 0, 1.0, self.at_zero))
+
+
+@entrywise
+def quote_probabilities(scale: Array, distance: Array, span: Array, round_step: int) -> list[Array]:
+    """That a quote lies at this `distance` from the value, if it is on any tick, or on a round one."""
+    markup = stored(Markup.over(scale, span))
+    beyond = markup.survival(distance)
+    return stored([markup.survival(distance - grid) - beyond for grid in (1, round_step)])
 
 
 def walk_probability(steps: Array, chance: Array, decay: Array) -> Array:
@@ -44,7 +54,7 @@ def walk_probability(steps: Array, chance: Array, decay: Array) -> Array:
 
 def midpoint_probability(distance: Array, reach: Array) -> Array:
     """The half tick nearest to the value plus noise that is uniform on ±`reach`, at least ½."""
-    return jnp.clip(reach + 0.5 - distance, 0.0, 1.0) / (2 * reach)
+    return jnp.clip(reach + 0.5 - distance, 0.0, 1.0) * (0.5 / reach)
 
 
 def bad_print_probability(distance: Array, last: Array) -> Array:

@@ -190,9 +190,11 @@ class BidAsk(Model):
 
     def observation(self, params: Params, trade: Trades, value: Array, cell: Array | float) -> Array:
         above = trade["print"] - value
-        distance, markup = jnp.abs(above), stored(laws.Markup.over(trade["markup"], jnp.minimum(cell, 1.0)))
-        beyond, plain, coarse = (markup.survival(distance - grid) for grid in (0, 1, self.round_step))
-        quote = trade["on_ticks"] * (plain - beyond) + trade["on_round"] * (coarse - beyond)
+        distance = jnp.abs(above)
+        plain, coarse = laws.quote_probabilities(
+            trade["markup"], distance, jnp.minimum(cell, 1.0), self.round_step
+        )
+        quote = trade["on_ticks"] * plain + trade["on_round"] * coarse
         middle = trade["at_midpoint"] * laws.midpoint_probability(distance, trade["midpoint_reach"])
         quote, middle = stored((quote, middle))
         by_side = jnp.where(SIDE * above >= 0, quote, 0.0)

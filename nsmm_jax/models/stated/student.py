@@ -10,35 +10,21 @@ where h is smooth on the whole unit square, so that one polynomial holds it.
 
 import functools
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.polynomial import chebyshev
 from scipy import special
 
-from nsmm_jax.runtime.native import log, stored
+from nsmm_jax.runtime.native import entrywise, log, stored
 
 BEND, DEGREE, DEGREE_IN_Q = 2.0, 16, 14
 MOST_DEGREES = 1e6  # beyond them the law is as good as normal, and rounding errors would grow
 
 
-@jax.custom_jvp
+@entrywise
 def student_tail(z: Array, df: Array) -> Array:
     """P(T > z), for z ≥ 0."""
-    return _tail(z, df)
-
-
-@student_tail.defjvp
-def _with_slopes(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
-    """Reverse mode would otherwise sum over a row's cells once for each coefficient."""
-    z, df = primals
-    tail, by_z = jax.jvp(lambda at: _tail(at, df), (z,), (jnp.ones_like(z),))
-    by_df = jax.jvp(lambda at: _tail(z, at), (df,), (jnp.ones_like(df),))[1]
-    return tail, by_z * tangents[0] + by_df * tangents[1]
-
-
-def _tail(z: Array, df: Array) -> Array:
     df = jnp.minimum(df, MOST_DEGREES)
     q, y = 1 / (1 + df), z * jnp.sqrt(1 + 1 / df)
     powers = jnp.cos(jnp.arccos(2 * q[..., None] - 1) * np.arange(DEGREE_IN_Q + 1))
