@@ -53,12 +53,17 @@ class Batches:
         def fill_weights(start: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
             owner, place, trade, cells = self._cell_rows(start)
             weights, log_factor = laws.weights(lattice, self.params, trade, cells, self.cell)
-            cost = model.cost(self.params, trade, cells.values(self.cell))
-            power = tilt * jnp.tile(
-                jnp.broadcast_to(cost, (model.regimes, ROW, BATCH)), (lattice.anchors, 1, 1)
+            return _put(carry[0], weights, start), _add(
+                carry[1], [log_factor * (place == 0)], owner, self.rows - start
             )
-            weights = _put(carry[0], weights * (1 + power + power * power / 2), start)
-            return weights, _add(carry[1], [log_factor * (place == 0)], owner, self.rows - start)
+
+        def tilt_weights(start: Array, weights: Array) -> Array:
+            _, _, trade, cells = self._cell_rows(start)
+            cost = jnp.broadcast_to(
+                model.cost(self.params, trade, cells.values(self.cell)), (model.regimes, ROW, BATCH)
+            )
+            power = tilt * jnp.tile(cost, (lattice.anchors, 1, 1))
+            return _put(weights, stored(_take(weights, start) * (1 + power + power * power / 2)), start)
 
         def fill_taps(start: Array, taps: Array) -> Array:
             return _put(taps, self._tap_rows(start)[2](self.params), start)
@@ -66,6 +71,7 @@ class Batches:
         weights, log_factor = _in_batches(
             self.rows, fill_weights, (tables.weights, jnp.zeros((self.size, 1)))
         )
+        weights = _in_batches(self.rows * (tilt != 0), tilt_weights, weights)
         taps = _in_batches(self.tap_rows, fill_taps, tables.taps)
         return tables._replace(weights=weights, taps=taps), log_factor[:, 0]
 
@@ -78,14 +84,16 @@ class Batches:
                 mass = added(_take(tables.predicted, start)[:, None] * _take(tables.weights, start))
                 mass *= _pick(factors, owner)
                 # A trade that does not count has had its own 1 taken out of `future`.
-                mass *= jnp.where(turn > 0, _take(tables.future, start) + 1 - trade["counts"], 1.0)
+                mass *= jnp.where(turn > 0, _take(tables.future, start * turn) + 1 - trade["counts"], 1.0)
                 found = laws.moments(self.lattice, self.params, trade, cells.values(self.cell), stored(mass))
                 return _add(sums, found, owner + turn * self.size, self.rows - start)
 
             return _in_batches(self.rows * jnp.where(turn > 0, smoothed, filtered), add, sums)
 
         factors = 1 / totals
-        return jnp.split(lax.fori_loop(0, 2, one_law, jnp.zeros((2 * self.size, MOMENTS))), 2)
+        return jnp.split(
+            lax.fori_loop(np.int32(0), np.int32(2), one_law, jnp.zeros((2 * self.size, MOMENTS))), 2
+        )
 
     def scores(self, tables: Tables, totals: Array, slopes: Params, wanted: Array) -> tuple[Array, Array]:
         """[trade, parameter], and [trade] the smoothed mass in the outermost cells and taps."""
@@ -101,8 +109,8 @@ class Batches:
         def through_weights(start: Array, sums: Array) -> Array:
             owner, place, trade, cells = self._cell_rows(start)
             factor, length = _pick((factors, schedule.rows), owner)
-            slope = _take(tables.predicted, start)[:, None] * _take(tables.future, start) * factor
-            slope = stored(jnp.minimum(slope, 1e300))
+            future = stored(jnp.minimum(_take(tables.future, start) * factor, 1e290))
+            slope = _take(tables.predicted, start)[:, None] * future
             found = columns(
                 lambda params: laws.weights(self.lattice, params, trade, cells, self.cell),
                 (slope, trade["counts"] * (place == 0)),

@@ -28,7 +28,7 @@ class Kernel(NamedTuple):
     peak: Array
 
     def __call__(self, cells: Array) -> Array:
-        return self.peak * exp_of_negative(-self.steepness * jnp.square(cells - self.centre))
+        return self.peak * stored(exp_of_negative(-self.steepness * jnp.square(cells - self.centre)))
 
 
 def discrete_normal(mean: Array, variance: Array) -> Kernel:

@@ -69,7 +69,7 @@ def weights(
     points = value + ((np.arange(count) + 0.5) / count - 0.5)[:, None, None] * cell
     table = model.observation(params, trade, points.reshape(count * ROW, -1), cell / count)
     table = jnp.broadcast_to(table, (model.regimes, model.regimes, count * ROW, value.shape[1]))
-    table = table.reshape(model.regimes, model.regimes, count, *value.shape).mean(axis=2)
+    table = added(jnp.split(table, count, axis=2)) / count
     if lattice.anchors > 1:
         low, high = jnp.square(anchor_values(model, cells.low, cells.high))
         upper = jnp.clip((jnp.square(value) - low) / (high - low), 0.0, 1.0)
@@ -101,4 +101,4 @@ def moments(lattice: Lattice, params: Params, trade: Trades, value: Array, mass:
     model, offset = lattice.model, value - trade["price"]
     mass = added(jnp.split(mass, lattice.anchors))
     factors = 1.0, offset, offset * offset, model.cost(params, trade, value), model.buys(trade, value)
-    return [jnp.sum(mass * factor, axis=(0, 1)) for factor in factors]
+    return [jnp.sum(added(mass * factor), axis=0) for factor in factors]

@@ -18,7 +18,7 @@ from nsmm_jax.lattice.recursion import Tables
 from nsmm_jax.models.base import Trades
 from nsmm_jax.runtime.native import tuned_jit
 
-PAGE = 2048  # trades
+PAGE = 2560  # trades
 LOOK_AHEAD = 128  # trades at the end of a page that only guide its windows, if more follow
 STRETCHES = 512  # the most on a page
 

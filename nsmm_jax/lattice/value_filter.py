@@ -72,9 +72,10 @@ class ValueFilter(Filter):
         return part
 
     def cells(self, params: Params) -> tuple[float, float]:
-        """This also forgets the wider windows that earlier, rougher parameters needed."""
-        self.slack[:], self.window_loss = 1.0, 0.0
         return scales(self.model, self.trades, params)[:2]
+
+    def reset_windows(self) -> None:
+        self.slack[:], self.window_loss = 1.0, 0.0
 
     def log_likelihood(self, params: Params, cell: float) -> np.ndarray:
         return self._summed(params, Request(cell))[..., 0]

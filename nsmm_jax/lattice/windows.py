@@ -13,7 +13,7 @@ from nsmm_jax.models.base import Params, Trades
 from nsmm_jax.models.model import Model
 from nsmm_jax.runtime.native import as_one_kernel, row, with_row
 
-DEPTH = 4.0  # margins, in standard deviations
+DEPTH, LIGHT_DEPTH = 4.0, 3.6  # margins, in standard deviations, with heavy tails and without
 # Where prices keep lying far from the pilot, as when they flit between two levels, windows grow.
 FADE, USUAL_SURPRISE, MOST_SURPRISE = 0.08, 3.0, 50.0
 FLAT = 1e30  # the variance before a day's first trade
@@ -65,11 +65,12 @@ def place_windows(
     pull = jnp.maximum(
         jnp.abs(mean - before), jnp.abs(other - before) * largest / (predicted - step + largest)
     )
+    depth = DEPTH if model.heavy_tailed else LIGHT_DEPTH
     windows = Windows(
         low=jnp.minimum(mean, other),
         high=jnp.maximum(mean, other),
         # The prediction bounds the tails or, after a long gap, the trade's own noise does.
-        margin=DEPTH * jnp.sqrt(jnp.minimum(predicted, 9 * noise)) + 0.75 + unusual * jnp.sqrt(noise),
+        margin=depth * jnp.sqrt(jnp.minimum(predicted, 9 * noise)) + 0.75 + unusual * jnp.sqrt(noise),
         reach=jnp.where(largest > 0, (DEPTH + unusual) * jnp.sqrt(largest) + pull, 0.0),
         level=(jnp.where(opens, later, before) + later) / 2,
     )

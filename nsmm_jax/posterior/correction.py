@@ -9,7 +9,7 @@ from nsmm_jax.lattice.filter import named
 from nsmm_jax.posterior.likelihood import READINGS, SCORES, Likelihood
 from nsmm_jax.posterior.normal import Normal
 
-SAMPLE, SHARE = 3072, 0.05  # trades, and a share of the tape besides, on which the third lattice is tried
+SAMPLE, SHARE = 1536, 0.04  # trades, and a share of the tape besides, on which the third lattice is tried
 GROSS = 4  # tolerances
 NEXT_GAIN = 0.25  # the share of a halving's gain that all later ones are taken to make
 

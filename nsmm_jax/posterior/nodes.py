@@ -8,7 +8,7 @@ from nsmm_jax.posterior.normal import Normal
 from nsmm_jax.posterior.refinement import Refined
 from nsmm_jax.posterior.surrogate import Surrogate
 
-TRIAL = 2  # nodes at which a sample is tried
+TRIAL = 4  # nodes at which a sample is tried
 SAMPLING = 0.9  # tolerances: the relative error that it may have in the curvature
 FARTHEST = 2.5  # from the centre of the first nodes, in the coordinate of a parameter that has a limit
 
@@ -23,13 +23,15 @@ class Nodes:
             self.points, self.tables = anchor[None], self.sample.table(anchor, self.cell)[None]
             self.add(first[:TRIAL])
             errors = self.sample.error((self.tables[1:] - self.tables[0])[..., SCORES] @ near.root.T)
-            excess = np.square(errors).mean(axis=0).max() / len(anchor) / (SAMPLING * tolerance) ** 2
+            lengths = np.square(np.linalg.solve(near.root.T, (self.points - anchor).T)).sum()
+            excess = np.square(errors).sum(axis=0).max() / lengths / (SAMPLING * tolerance) ** 2
             if excess <= 1:
                 break
             self.sample = refined.whole.sample(
-                1.3 * excess * self.sample.sizes.sum(), refined.limit.table[:, SCORES]
+                min(1.3 * excess, 3) * self.sample.sizes.sum(), refined.limit.table[:, SCORES]
             )
-        self.add(first[TRIAL:])
+        if len(first) > TRIAL:
+            self.add(first[TRIAL:])
         self.likelihood = self._first = refined.likelihood._replace(sample=self.sample)
         # Where the whole tape was last filtered, and where the lattice's error was last worked out.
         self._filtered_at = self._corrected_at = anchor
@@ -81,7 +83,7 @@ def cubature(normal: Normal, limited: np.ndarray) -> np.ndarray:
     posterior's mean depends, exactly for any cubic log-likelihood.
     """
     size = len(normal.mean)
-    draws = np.random.default_rng(0).standard_normal((size + 2 + size // 6, size))
+    draws = np.random.default_rng(0).standard_normal((size + 1 + size // 4, size))
     left, _, right = np.linalg.svd(draws - draws.mean(axis=0), full_matrices=False)
     steps = np.sqrt(len(draws)) * left @ right @ normal.root
     return normal.mean + steps / np.maximum(np.abs(steps * limited).max(axis=0) / FARTHEST, 1)

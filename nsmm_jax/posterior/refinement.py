@@ -19,7 +19,7 @@ USUAL_TOLERANCE, FEW = 0.1, 6
 MOST_ROUNDS, SAMPLED_STEPS = 4, 10
 # In sd from the anchor: within the first no search is needed, and past the second it is not trusted.
 NEAR, FAR = 2.5, 6.0
-LINEAR = 1.5  # tolerances. A lattice with a larger bias, in coordinates, would get the curvature wrong too
+LINEAR = 1.3  # tolerances. A lattice with a larger bias, in coordinates, would get the curvature wrong too
 
 
 class Refined(NamedTuple):
@@ -36,7 +36,8 @@ def refine(whole: Likelihood, start: np.ndarray, tolerance: float) -> Refined:
     cell, finest = whole.filter.cells(space.params(normal.mean))
     for _ in range(MOST_ROUNDS):
         point, limit = normal.mean, find_limit(whole, normal, cell, finest, tolerance)
-        bias = limit.bias(cell, normal) * np.minimum(normal.sd, SHORT_STEP)
+        bias = limit.bias(cell, normal)
+        bias *= np.minimum(bias / (10 * tolerance), 1) * np.minimum(normal.sd, SHORT_STEP)
         cell /= 1 + (cell > 2 * finest and np.any(bias > LINEAR * tolerance))
         likelihood = Anchored(
             whole.sample(trades, limit.table[:, SCORES]), cell, point, limit.table.sum(axis=0)
@@ -47,7 +48,7 @@ def refine(whole: Likelihood, start: np.ndarray, tolerance: float) -> Refined:
             normal = _search(likelihood, 0.7)
         else:
             normal = normal._replace(mean=point + np.clip(step, -SHORT_STEP, SHORT_STEP))
-        if np.all(np.abs(normal.mean - point) < FAR * normal.sd):
+        if np.all(np.abs(normal.mean - point) < np.maximum(FAR * normal.sd, SHORT_STEP * ~space.ranges.free)):
             break
     return Refined(likelihood, whole, normal, limit)
 
@@ -63,6 +64,7 @@ def _rough_mode(whole: Likelihood, start: np.ndarray, trades: float) -> Normal:
     sample, cell = whole.sample(FIRST_SAMPLE + FIRST_SHARE * size), whole.filter.cells(space.params(start))[0]
     first = Anchored(sample, cell, start, sample.weights @ sample.table(start, cell))
     normal = _search(first, 0.7 * np.sqrt(size / sample.sizes.sum()), None)
+    whole.filter.reset_windows()
     if sample is whole:
         return normal
     point, cell = normal.mean, whole.filter.cells(space.params(normal.mean))[0]

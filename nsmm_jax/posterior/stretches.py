@@ -12,8 +12,8 @@ MOST_STEPS = 12
 
 
 def leverage(table: np.ndarray) -> np.ndarray:
-    """[stretch]: each one's share in the scatter of the columns of `table`, favouring those that few hold."""
-    shares = np.sqrt(np.square(np.square(_whitened(table))).sum(axis=1)) + 1e-300
+    """[stretch]: each one's share in the scatter of the columns of `table`."""
+    shares = np.square(_whitened(table)).sum(axis=1) + 1e-300
     return shares / shares.sum()
 
 

@@ -19,6 +19,7 @@ from nsmm_jax.posterior.space import Space
 REACH, WALL = 3.0, 4.5  # sd, beyond which the higher terms stop growing, and the surrogate falls
 # The sizes that coefficients are expected to have: of z_i, z_i z_j, z_i² z_j, z_i³ and z_i⁴.
 LINEAR, QUADRATIC, MIXED, CUBIC, QUARTIC = 10.0, 3.0, 0.025, 0.15, 0.02
+WIDE = 0.5  # the sd, in coordinates, from which the higher terms are that large
 LEAST_NOISE = 0.03
 
 
@@ -42,6 +43,11 @@ class Surrogate:
         trust = 1 / np.sqrt(np.maximum(depth / (size + 4), 1))
 
         (left, right, sizes), design = _terms(size), _design(z) * trust[:, None, None]
+        # A log-likelihood bends over about one unit of a coordinate, so a narrow posterior sees little of it.
+        width = np.clip(normal.sd / WIDE, 0.1, 1)
+        sizes = sizes * np.maximum(width[(left - 1) % size], width[right % size]) ** (
+            (left - 1).clip(0) // size
+        )
         gradients, self.noise = gradients * trust[:, None], noise
         for _ in range(2):
             rows, used = (design / self.noise[:, None]).reshape(-1, len(sizes)), self.noise

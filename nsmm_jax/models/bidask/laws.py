@@ -34,7 +34,7 @@ class Markup(NamedTuple):
         Zero may be inside the span only at its middle, which is so for every cell of a lattice.
         """
         start = jnp.maximum(distance - self.half_span, 0.0) * self.rate
-        beyond = (self.level + self.slope * start) * exp_of_negative(-start)
+        beyond = (self.level + self.slope * start) * stored(exp_of_negative(-start))
         return jnp.where(distance > 0, beyond, jnp.where(distance < 0, 1.0, self.at_zero))
 
 

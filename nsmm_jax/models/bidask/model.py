@@ -37,7 +37,6 @@ from nsmm_jax.models.nsmm import NSMM
 from nsmm_jax.models.value import Move, geometric_brownian, rough_sigma
 from nsmm_jax.runtime.native import stored
 
-SAME = np.eye(2)[..., None, None]  # [old regime, new regime, 1, 1]
 SIDE = np.array([1.0, -1.0])[:, None, None]  # [regime, 1, 1]
 PAUSE = 4.0  # typical gaps after which the side is forgotten
 QUIET_ACTIVITY = 0.1
@@ -197,8 +196,10 @@ class BidAsk(Model):
         quote = trade["on_ticks"] * plain + trade["on_round"] * coarse
         middle = trade["at_midpoint"] * laws.midpoint_probability(distance, trade["midpoint_reach"])
         quote, middle = stored((quote, middle))
-        by_side = jnp.where(SIDE * above >= 0, quote, 0.0)
-        return (SAME + (1 - 2 * SAME) * trade["flips"]) * by_side + SAME * (trade["stays"] + middle)
+        buy, sell = jnp.where(above >= 0, quote, 0.0), jnp.where(above <= 0, quote, 0.0)
+        flips, (buy_stays, sell_stays) = trade["flips"], trade["stays"]
+        after_buy = [(1 - flips) * buy + buy_stays + middle, flips * sell]
+        return jnp.array([after_buy, [flips * buy, (1 - flips) * sell + sell_stays + middle]])
 
     def cost(self, params: Params, trade: Trades, value: Array) -> Array:
         """A print too remote to be a cost, which is a bad one, counts as a typical new order."""
