@@ -21,7 +21,7 @@ from nsmm_jax.models.base import Params, Trades
 from nsmm_jax.runtime.native import added, look_up, read, row, stored, with_row
 
 MOMENTS = 5  # that `laws.moments` gives
-LARGEST_SCORE = 1e100  # any larger is that of a trade whose probability was lost
+LARGEST_SCORE = 1e9  # times its parameter; any larger comes of a probability that was lost
 
 
 class Batches:
@@ -128,7 +128,8 @@ class Batches:
 
         sums = _in_batches(self.rows * wanted, through_weights, jnp.zeros((self.size, len(free) + 1)))
         sums = _in_batches(self.tap_rows * wanted, through_taps, sums)
-        sums = jnp.where(jnp.abs(sums) < LARGEST_SCORE, sums, 0.0)
+        scales = jnp.array([*(jnp.abs(self.params[name]) + 1e-90 for name in free), 1.0])
+        sums = jnp.where(jnp.all(jnp.abs(sums) * scales < LARGEST_SCORE, axis=1, keepdims=True), sums, 0.0)
         return sums[:, :-1], sums[:, -1]
 
     def _cell_rows(self, start: Array) -> tuple[Array, Array, Trades, Cells]:

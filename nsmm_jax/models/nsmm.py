@@ -53,11 +53,12 @@ class NSMM(Model):
         return Printed(jnp.floor(value + 0.5), params["rho"], self.clustering(params), self.hierarchy)
 
     def start(self, trades: Trades) -> dict[str, float]:
-        """Noise shows in the reversal of single price changes."""
+        """Noise shows in the reversal of single price changes, and in any change within one time stamp."""
         price = trades["grid_price"]
         change = np.diff(price, prepend=price[0]) * ~trades["opens"]
         product = change[1:] * change[:-1]
         size = max(-np.sum(np.sign(product) * np.abs(product) ** 0.5), 0) / len(price)
+        size = max(size, np.mean(np.abs(change) * (trades["gap"] == 0)) / 2)
         return super().start(trades) | {"rho": float(max(size / (1 + size), 0.05))}
 
     def noise_variance(self, params: Params, trade: Trades) -> Array:

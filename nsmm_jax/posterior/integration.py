@@ -22,7 +22,7 @@ FIRST_NOISE = 0.05  # see `Surrogate`
 MOST_ROUNDS, MOST_ANCHORS = 5, 2
 DRAWS = 48  # over which the surrogate's error is averaged
 STRETCHED = 1.3  # later nodes lie this much further out than draws, to test the tails
-NODE_TRADES = 3000  # filtered for all the nodes, at a tolerance of 1, after which no more are added
+NODE_TRADES = 2000  # filtered for all the nodes, at a tolerance of 1, after which no more are added
 MISSHAPEN = 0.35  # a surrogate's error in sd, over its gradient's, however many nodes it has
 WEIGHED, WEIGHED_TRADES = 6, 40_000  # points that the filter weighs, and trades in all, at a tolerance of 1
 FEWEST_WEIGHED = 100
@@ -64,10 +64,11 @@ def _by_surrogate(nodes: Nodes, normal: Normal, tolerance: float) -> Integral:
         # A polynomial that fits its first nodes badly must also hold still as fresh ones join them.
         moved = np.abs([(found.mean - normal.mean) / found.sd, np.log(found.sd / normal.sd)]).max()
         error = max(surrogate.error(sample.resampled(DRAWS)), moved / 2 if turn else surrogate.noise.max())
-        spent = turn and count * nodes.sample.sizes.sum() > NODE_TRADES / tolerance**2
-        if error < tolerance or turn == MOST_ROUNDS or spent:
+        left = NODE_TRADES / tolerance**2 / nodes.sample.sizes.sum() - count
+        most = min(left, count) if turn else count / 3
+        if error < tolerance or turn == MOST_ROUNDS or most <= 0:
             break
-        pairs = math.ceil(np.clip(count * (error / tolerance - 1), 2, count if turn else count / 3) / 2)
+        pairs = math.ceil(min(max(count * (error / tolerance - 1), 2), most) / 2)
         nodes.add(found.mean + STRETCHED * (sample.resampled(2 * pairs, turn) - found.mean))
         normal = _restrained(found, normal)
     return Integral(sample, surrogate, count, error)

@@ -24,7 +24,7 @@ class Nodes:
             self.add(first[:TRIAL])
             errors = self.sample.error((self.tables[1:] - self.tables[0])[..., SCORES] @ near.root.T)
             lengths = np.square(np.linalg.solve(near.root.T, (self.points - anchor).T)).sum()
-            excess = np.square(errors).sum(axis=0).max() / lengths / (SAMPLING * tolerance) ** 2
+            excess = np.square(errors).sum(axis=0).max() / (lengths + 1e-300) / (SAMPLING * tolerance) ** 2
             if excess <= 1:
                 break
             self.sample = refined.whole.sample(

@@ -40,7 +40,7 @@ class Surrogate:
         heights, z = totals[:, VALUE] + space.log_prior(nodes), self.standardised(nodes)
         gradients = totals[:, SCORES] / space.straightened(nodes)[1] @ self._root.T
         depth = np.maximum(heights.max() - heights, np.square(gradients).sum(axis=1) / 2)
-        trust = 1 / np.sqrt(np.maximum(depth / (size + 4), 1))
+        trust = np.sqrt(max(depth.min(), size + 4) / np.maximum(depth, size + 4))
 
         (left, right, sizes), design = _terms(size), _design(z) * trust[:, None, None]
         # A log-likelihood bends over about one unit of a coordinate, so a narrow posterior sees little of it.
@@ -51,7 +51,7 @@ class Surrogate:
         gradients, self.noise = gradients * trust[:, None], noise
         for _ in range(2):
             rows, used = (design / self.noise[:, None]).reshape(-1, len(sizes)), self.noise
-            self._covariance = np.linalg.inv(rows.T @ rows + np.diag(sizes**-2.0))
+            self._covariance = _inverse(rows, sizes)
             found = self._covariance @ (rows.T @ (gradients / used).ravel())
             spare = 1 - np.sum(1 - np.diag(self._covariance) / sizes**2) / len(rows)
             misses = np.square(gradients - design @ found).mean(axis=0) / spare
@@ -64,8 +64,8 @@ class Surrogate:
         self._level = float(np.median(totals[:, VALUE] - self(nodes)))
 
         rows = _factors(z)[0][:, : 1 + 2 * size] * trust[:, None]
-        ridge = np.diag(np.repeat([0.0, 1e-6, 0.1], [1, size, size]))
-        self._readings = np.linalg.solve(rows.T @ rows + ridge, rows.T * trust @ totals[:, READINGS])
+        inverse = _inverse(rows, np.repeat([1e12, 1e3, 3.0], [1, size, size]))
+        self._readings = inverse @ (rows.T * trust @ totals[:, READINGS])
 
     def standardised(self, points: np.ndarray) -> np.ndarray:
         return (self.space.straightened(points)[0] - self._centre) @ self._whitener
@@ -105,6 +105,12 @@ class Surrogate:
         along = z.T @ standard / len(z) @ _design(standard)  # [draw, axis, term]
         effects = np.vstack([along.mean(axis=0), np.einsum("da,dat->at", z, along) / (2 * len(z))])
         return float(np.sqrt(np.sum(effects @ self._covariance * effects, axis=1).max()))
+
+
+def _inverse(rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The covariance of a regression's coefficients, given their prior `sizes` and noise of one."""
+    gram = rows.T @ rows
+    return np.linalg.inv(gram + np.diag(sizes**-2.0 + 1e-12 * np.diag(gram)))
 
 
 @functools.cache

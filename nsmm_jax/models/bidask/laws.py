@@ -1,7 +1,5 @@
 """The laws of a price, in ticks, given what kind of trade it is. Each sums to one over prices."""
 
-from typing import NamedTuple, Self
-
 import jax.numpy as jnp
 from jax import Array
 
@@ -10,40 +8,27 @@ from nsmm_jax.runtime.native import entrywise, exp_of_negative, stored
 BAD_PRINT_SCALE = 0.005  # of the price
 
 
-class Markup(NamedTuple):
-    """C ~ Gamma(2, 1 / rate), as it is seen from a span of values."""
-
-    rate: Array
-    level: Array
-    slope: Array
-    half_span: Array
-    at_zero: Array
-
-    @classmethod
-    def over(cls, scale: Array, span: Array) -> Self:
-        def level_and_slope(ratio: Array) -> tuple[Array, Array]:
-            slope = jnp.where(ratio < 1e-5, 1 - ratio / 2, (1 - jnp.exp(-ratio)) / jnp.maximum(ratio, 1e-5))
-            return (2 + ratio) * slope - 1, slope
-
-        at_zero = (1 + level_and_slope(span / scale / 2)[0]) / 2
-        return cls(1 / scale, *level_and_slope(span / scale), span / 2, at_zero)
-
-    def survival(self, distance: Array) -> Array:
-        """P(C > u), averaged over the span around u = `distance`.
-
-        Zero may be inside the span only at its middle, which is so for every cell of a lattice.
-        """
-        start = jnp.maximum(distance - self.half_span, 0.0) * self.rate
-        beyond = (self.level + self.slope * start) * stored(exp_of_negative(-start))
-        return jnp.where(distance > 0, beyond, jnp.where(distance < 0, 1.0, self.at_zero))
-
-
 @entrywise
 def quote_probabilities(scale: Array, distance: Array, span: Array, round_step: int) -> list[Array]:
-    """That a quote lies at this `distance` from the value, if it is on any tick, or on a round one."""
-    markup = stored(Markup.over(scale, span))
-    beyond = markup.survival(distance)
-    return stored([markup.survival(distance - grid) - beyond for grid in (1, round_step)])
+    """That a quote lies this far past the value, if it is on any tick, and if it is on a round one.
+
+    The markup is Gamma(2, `scale`), and the value is anywhere in a `span` around its place.
+    """
+    ratio = span / scale
+    slope = jnp.where(ratio < 1e-5, 1 - ratio / 2, (1 - jnp.exp(-ratio)) / jnp.maximum(ratio, 1e-5))
+    rate, level, slope, inverse = stored(
+        (1 / scale, (2 + ratio) * slope - 1, slope, 1 / jnp.maximum(ratio, 1e-9))
+    )
+
+    def survival(middle: Array) -> Array:
+        """P(markup > u), averaged over the span around u = `middle`."""
+        start, end = (middle - span / 2) * rate, jnp.maximum(middle + span / 2, 0.0) * rate
+        tail = stored(exp_of_negative(-jnp.where(start >= 0, start, end)))
+        across_zero = 1 + (2 - end - (2 + end) * tail) * inverse
+        return jnp.where(start >= 0, (level + slope * start) * tail, across_zero)
+
+    beyond = survival(distance)
+    return stored([jnp.maximum(survival(distance - grid) - beyond, 0.0) for grid in (1, round_step)])
 
 
 def walk_probability(steps: Array, chance: Array, decay: Array) -> Array:
@@ -52,9 +37,10 @@ def walk_probability(steps: Array, chance: Array, decay: Array) -> Array:
     return jnp.where(steps == 0, 1 - chance, chance * onward)
 
 
-def midpoint_probability(distance: Array, reach: Array) -> Array:
+def midpoint_probability(distance: Array, reach: Array, span: Array) -> Array:
     """The half tick nearest to the value plus noise that is uniform on ±`reach`, at least ½."""
-    return jnp.clip(reach + 0.5 - distance, 0.0, 1.0) * (0.5 / reach)
+    half = jnp.maximum(span, 1.0) / 2
+    return jnp.clip(reach + half - distance, 0.0, 2 * jnp.minimum(half, reach)) * (0.25 / (reach * half))
 
 
 def bad_print_probability(distance: Array, last: Array) -> Array:

@@ -188,15 +188,19 @@ class BidAsk(Model):
         }
 
     def observation(self, params: Params, trade: Trades, value: Array, cell: Array | float) -> Array:
-        above = trade["print"] - value
+        def quoted(distance: Array) -> Array:
+            plain, coarse = laws.quote_probabilities(trade["markup"], distance, span, self.round_step)
+            return stored(trade["on_ticks"] * plain + trade["on_round"] * coarse)
+
+        above, span = trade["print"] - value, jnp.asarray(cell, float)
         distance = jnp.abs(above)
-        plain, coarse = laws.quote_probabilities(
-            trade["markup"], distance, jnp.minimum(cell, 1.0), self.round_step
+        middle = stored(
+            trade["at_midpoint"] * laws.midpoint_probability(distance, trade["midpoint_reach"], span)
         )
-        quote = trade["on_ticks"] * plain + trade["on_round"] * coarse
-        middle = trade["at_midpoint"] * laws.midpoint_probability(distance, trade["midpoint_reach"])
-        quote, middle = stored((quote, middle))
-        buy, sell = jnp.where(above >= 0, quote, 0.0), jnp.where(above <= 0, quote, 0.0)
+        # A cell of a tick or more has the price inside it, and so has values on both sides of that.
+        off_centre = above[:1] - span * jnp.round(above[:1] / jnp.maximum(span, 1.0))
+        near, far = quoted(distance), jnp.where(distance < span / 2, quoted(-jnp.abs(off_centre)), 0.0)
+        buy, sell = jnp.where(above > 0, near, far), jnp.where(above > 0, far, near)
         flips, (buy_stays, sell_stays) = trade["flips"], trade["stays"]
         after_buy = [(1 - flips) * buy + buy_stays + middle, flips * sell]
         return jnp.array([after_buy, [flips * buy, (1 - flips) * sell + sell_stays + middle]])
