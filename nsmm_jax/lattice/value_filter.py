@@ -149,16 +149,10 @@ class ValueFilter(Filter):
                 mass = mass.reshape(len(mass), self.anchors, self.model.regimes, ROW).sum(axis=1)
                 cells = (origin - ROW * (rows.cumsum() - rows))[trade[chosen]] + ROW * chosen
                 row, regime, column = np.indices(mass.shape).reshape(3, -1)
-                found = {
-                    "trade": first + start + trade[chosen][row],
-                    "regime": regime,
-                    "probability": mass.ravel(),
-                }
-                parts.append(pd.DataFrame(found | {"value": (cells[row] + column + 0.5) * cell - 0.5}))
-        laws = pd.concat(parts, ignore_index=True)
-        return laws.assign(
-            probability=laws["probability"] / laws.groupby("trade")["probability"].transform("sum")
-        )
+                parts.append((first + start + trade[chosen][row], regime, mass.ravel(), cells[row] + column))
+        trade, regime, mass, cells = map(np.concatenate, zip(*parts, strict=True))
+        probability, value = mass / np.bincount(trade, mass)[trade], (cells + 0.5) * cell - 0.5
+        return pd.DataFrame({"trade": trade, "regime": regime, "probability": probability, "value": value})
 
     def _form(self, params: Params, cell: float, columns: tuple) -> Form:
         return Form(Lattice(self.model, self.anchors, cell > self.model.widest_cell), tuple(params), columns)

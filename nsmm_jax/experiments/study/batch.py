@@ -18,6 +18,8 @@ from nsmm_jax.fitting.book.result import BookFit
 from nsmm_jax.fitting.clustering import clustering_draws, clustering_measures
 from nsmm_jax.fitting.fit import fit_tape
 from nsmm_jax.fitting.values import Paths
+from nsmm_jax.lattice.filter import named
+from nsmm_jax.lattice.value_filter import ValueFilter
 from nsmm_jax.models.base import BaseModel, Params, Trades
 from nsmm_jax.models.book.model import Book
 from nsmm_jax.models.simulation import blank_covariates, blank_tape, simulate, with_drawn
@@ -40,13 +42,20 @@ class Outcome(NamedTuple):
     converged: bool
 
 
-def run_batch(
-    design: Design, replicates: Sequence[Replicate], width: int, tolerance: float, outcomes: list[Outcome]
-) -> Iterator[None]:
-    """Fill `outcomes`, with a pause after each."""
-    for truth, tape, value in _simulated(design, replicates, width):
-        outcomes.append(_score(design, truth, tape, value, tolerance))
-        yield
+@dataclasses.dataclass(frozen=True)
+class Batch:
+    design: Design
+    replicates: Sequence[Replicate]
+    width: int  # of the `vmap`
+    tolerance: float
+
+    def __len__(self) -> int:
+        """The trades that it holds at once."""
+        return self.width * self.design.size
+
+    def outcomes(self) -> Iterator[Outcome]:
+        for truth, tape, value in _simulated(self.design, self.replicates, self.width):
+            yield _score(self.design, truth, tape, value, self.tolerance)
 
 
 def _simulated(
@@ -125,9 +134,13 @@ def _score(
         rows["value"] = _from_normal(value[-1], filtered[-1], sd[-1])
     else:
         paths = Paths(tape, fit.covariates, fit.space, posterior, most_nodes=1)
-        law, filtered = paths.distributions(np.array([len(tape) - 1])), paths.table(paths.cell)["filtered"]
-        edges = law["value"].iloc[0] + (np.arange(len(law) + 1) - 0.5) * paths.cell * tape.tick
-        rows["value"] = _from_law(value[-1], edges, law["probability"].to_numpy())
+        (node,), last = paths.nodes, np.array([len(tape) - 1])
+        filtered = tape.price + named(paths.filter.trace(node, paths.cell)[0]).offset * tape.tick
+        assert isinstance(paths.filter, ValueFilter)
+        law = paths.filter.laws(node, paths.cell, last)
+        centres, cells = np.unique(law["value"], return_inverse=True)
+        edges = np.append(centres, centres[-1] + paths.cell) - paths.cell / 2
+        rows["value"] = _from_law(value[-1], edges * tape.tick, np.bincount(cells, law["probability"]))
     for name in ("spread", "spread_plugin"):
         rows[name] = _from_summary(2 * np.abs(tape.price - value).mean(), summary.loc[name])
     value_rmse, price_rmse = (
@@ -158,7 +171,7 @@ def _from_law(truth: float, edges: np.ndarray, mass: np.ndarray) -> list[float]:
 
 def _from_summary(truth: float, row: pd.Series) -> list[float]:
     """With the interval that the fit prints."""
-    return [truth, *row[["mean", "sd", "5%", "95%"]], _from_normal(truth, row["mean"], row["sd"])[-1]]
+    return [truth, *(row[name] for name in COLUMNS[1:-1]), _from_normal(truth, row["mean"], row["sd"])[-1]]
 
 
 def _from_normal(truth: float, mean: float, sd: float) -> list[float]:

@@ -1,22 +1,21 @@
 """Simulate many tapes, fit each, and see how far the estimates fall from the truth."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 from numpyro.distributions import Distribution
 
-from nsmm_jax.experiments.study.batch import COLUMNS, Outcome, Replicate, run_batch
+from nsmm_jax.experiments.study.batch import COLUMNS, Batch, Outcome, Replicate
 from nsmm_jax.experiments.study.design import Design, Treatment, grid
 from nsmm_jax.experiments.study.result import Study
+from nsmm_jax.experiments.study.schedule import run_batches
 from nsmm_jax.fitting.fit import Settings
 from nsmm_jax.posterior.solve import TOLERANCE
 from nsmm_jax.runtime.errors import require_count, require_seed
 from nsmm_jax.runtime.precision import float64
-from nsmm_jax.runtime.progress import progress_bar
-from nsmm_jax.runtime.threads import cores, run_in_threads
+from nsmm_jax.runtime.threads import cores
 
 MOST_FITS = 1_000_000
 BATCH, MOST_BATCH = 8, 1024
@@ -74,24 +73,14 @@ def run_replicates(
     """Tidy tables: a row for each replicate's quantity, and a row for each replicate."""
     Settings(tolerance=tolerance)
     require_count("batch_size", BATCH if batch_size is None else batch_size, 1, MOST_BATCH)
-    batches: list[tuple[int, int, int, int, list[Outcome]]] = []
+    batches = {}
     for number, (design, replicates) in enumerate(plans):
         width = min(batch_size or BATCH, max(MEMORY // (cores() * BYTES_A_TRADE * design.size), 1))
         size = min(width, -(-len(replicates) // cores()))
-        batches += [(number, start, start + size, width, []) for start in range(0, len(replicates), size)]
-    devices = jax.local_devices(backend="cpu")
-    with progress_bar("Replicates", sum(len(replicates) for _, replicates in plans)) as bar:
-
-        def run(turn: int) -> Iterator[None]:
-            number, start, stop, width, outcomes = batches[turn]
-            design, replicates = plans[number]
-            with jax.default_device(devices[turn % len(devices)]):
-                yield from run_batch(design, replicates[start:stop], width, tolerance, outcomes)
-            bar.update(len(outcomes))
-
-        run_in_threads(map(run, range(len(batches))))
+        for start in range(0, len(replicates), size):
+            batches[number, start] = Batch(design, replicates[start : start + size], width, tolerance)
     estimates, fits = [], []
-    for number, start, _, _, outcomes in batches:
+    for (number, start), outcomes in zip(batches, run_batches(list(batches.values())), strict=True):
         for replicate, outcome in enumerate(outcomes, start):
             key = (*labels[number].values(), replicate)
             estimates += [(*key, quantity, *row) for quantity, row in outcome.rows.items()]
