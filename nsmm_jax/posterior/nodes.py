@@ -49,7 +49,7 @@ class Nodes:
         unsure, first = self.sampling_errors(posterior)[0] > tolerance, self._first
         if not (stale or unsure):
             return
-        before, now = 0.0, 0.0
+        before = now = np.zeros_like(first.known)
         if stale or self._corrected_at is not first.point:
             before, now = (correction(self.sample, at, self.cell) for at in (first.point, point))
             self._corrected_at = point

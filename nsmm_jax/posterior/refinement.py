@@ -19,7 +19,7 @@ USUAL_TOLERANCE, FEW = 0.1, 6
 MOST_ROUNDS, SAMPLED_STEPS = 4, 10
 # In sd from the anchor: within the first no search is needed, and past the second it is not trusted.
 NEAR, FAR = 2.5, 6.0
-LINEAR = 1.3  # tolerances. A lattice with a larger bias, in coordinates, would get the curvature wrong too
+LINEAR = 1.7  # tolerances. A lattice with a larger bias, in coordinates, would get the curvature wrong too
 
 
 class Refined(NamedTuple):
@@ -36,8 +36,7 @@ def refine(whole: Likelihood, start: np.ndarray, tolerance: float) -> Refined:
     cell, finest = whole.filter.cells(space.params(normal.mean))
     for _ in range(MOST_ROUNDS):
         point, limit = normal.mean, find_limit(whole, normal, cell, finest, tolerance)
-        bias = limit.bias(cell, normal)
-        bias *= np.minimum(bias / (10 * tolerance), 1) * np.minimum(normal.sd, SHORT_STEP)
+        bias = limit.bias(cell, normal) * np.minimum(normal.sd, 1)
         cell /= 1 + (cell > 2 * finest and np.any(bias > LINEAR * tolerance))
         likelihood = Anchored(
             whole.sample(trades, limit.table[:, SCORES]), cell, point, limit.table.sum(axis=0)
@@ -65,12 +64,12 @@ def _rough_mode(whole: Likelihood, start: np.ndarray, trades: float) -> Normal:
     first = Anchored(sample, cell, start, sample.weights @ sample.table(start, cell))
     normal = _search(first, 0.7 * np.sqrt(size / sample.sizes.sum()), None)
     whole.filter.reset_windows()
-    if sample is whole:
-        return normal
     point, cell = normal.mean, whole.filter.cells(space.params(normal.mean))[0]
+    if sample is whole and cell >= first.cell:
+        return normal
     table = whole.table(point, cell)
     sample, known = whole.sample(trades, table[:, SCORES]), table.sum(axis=0)
-    if cell and sample is not whole:
+    if cell and (sample is not whole or cell < first.cell):
         known += correction(sample, point, cell)
     return _search(Anchored(sample, cell, point, known), 1.2)
 

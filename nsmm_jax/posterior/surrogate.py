@@ -4,8 +4,8 @@ In standardised coordinates z it has every linear and quadratic term, the cubic 
 all that move a posterior's mean, and z_i⁴. See `Space.straightened` for what is standardised. The fit is
 a Bayesian regression, so it also says how unsure it is.
 
-Far from its nodes a polynomial could rise to anything. So there its higher terms may lower it but not
-raise it, and it is bent downwards.
+Far from its nodes a polynomial could rise to anything. So there its higher terms stop growing, and it is
+bent downwards.
 """
 
 import functools
@@ -21,6 +21,7 @@ REACH, WALL = 3.0, 4.5  # sd, beyond which the higher terms stop growing, and th
 LINEAR, QUADRATIC, MIXED, CUBIC, QUARTIC = 10.0, 3.0, 0.025, 0.15, 0.02
 WIDE = 0.5  # the sd, in coordinates, from which the higher terms are that large
 LEAST_NOISE = 0.03
+MISSING_TERMS = 1.5  # true errors over the regression's, which takes the terms that it lacks for noise
 
 
 class Surrogate:
@@ -71,15 +72,9 @@ class Surrogate:
         return (self.space.straightened(points)[0] - self._centre) @ self._whitener
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        heights = self._polynomial(z := self.standardised(points), REACH)
-        far = np.abs(z).max(axis=1) > REACH
-        beyond = np.square(z[far] - np.clip(z[far], -WALL, WALL)).sum(axis=1)
-        heights[far] = np.minimum(heights[far], self._polynomial(z[far], np.inf)) - 2 * beyond
-        return self._level + heights
-
-    def _polynomial(self, z: np.ndarray, reach: float) -> np.ndarray:
-        lefts, rights = _factors(z, reach)
-        return np.einsum("pi,pi->p", lefts @ self._coefficients, rights)
+        lefts, rights = _factors(z := self.standardised(points))
+        polynomial = np.einsum("pi,pi->p", lefts @ self._coefficients, rights)
+        return self._level + polynomial - 2 * np.square(z - np.clip(z, -WALL, WALL)).sum(axis=1)
 
     def readings(self, points: np.ndarray) -> np.ndarray:
         """[point, field of Reading], summed over the tape."""
@@ -104,7 +99,7 @@ class Surrogate:
         standard = self.standardised(draws)
         along = z.T @ standard / len(z) @ _design(standard)  # [draw, axis, term]
         effects = np.vstack([along.mean(axis=0), np.einsum("da,dat->at", z, along) / (2 * len(z))])
-        return float(np.sqrt(np.sum(effects @ self._covariance * effects, axis=1).max()))
+        return MISSING_TERMS * float(np.sqrt(np.sum(effects @ self._covariance * effects, axis=1).max()))
 
 
 def _inverse(rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -124,9 +119,9 @@ def _terms(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return left, axis + size * (left > size), sizes[left, axis]
 
 
-def _factors(z: np.ndarray, reach: float = REACH) -> tuple[np.ndarray, np.ndarray]:
-    """[point, factor]: 1, z, t² and t³ on the left, and z and t on the right, where t is z within `reach`."""
-    t = np.clip(z, -reach, reach)
+def _factors(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """[point, factor]: 1, z, t² and t³ on the left, and z and t on the right, where t is z within REACH."""
+    t = np.clip(z, -REACH, REACH)
     return np.hstack([np.ones((len(z), 1)), z, t * t, t * t * t]), np.hstack([z, t])
 
 
