@@ -1,7 +1,9 @@
 """Models, classical estimators and quotes, side by side."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -9,20 +11,28 @@ import pandas as pd
 
 from nsmm_jax.data import Market, Tape, prepare
 from nsmm_jax.data.stretches import even_stretches, tape_rows
-from nsmm_jax.experiments.contest import enter, ranked
+from nsmm_jax.experiments.contest import Entry, enter, ranked
+from nsmm_jax.fitting.book.result import BookFit
 from nsmm_jax.fitting.fit import Settings, fit_tape
 from nsmm_jax.fitting.result import Fit
 from nsmm_jax.fitting.selection import RANKING
+from nsmm_jax.fitting.values import Paths
+from nsmm_jax.intraday.bands import shared_doubt
+from nsmm_jax.intraday.impact import Parts
+from nsmm_jax.intraday.methods import HORIZON
 from nsmm_jax.measures.classical import classical_estimates, quote_measures
 from nsmm_jax.measures.quoted import quoted_costs, quotes
 from nsmm_jax.models import model_for
 from nsmm_jax.models.base import BaseModel
+from nsmm_jax.models.book.model import Book
 from nsmm_jax.posterior.solve import TOLERANCE
-from nsmm_jax.runtime.digits import Z_95
+from nsmm_jax.runtime.blas import one_blas_thread
 from nsmm_jax.runtime.errors import InputError, require_seed
+from nsmm_jax.runtime.precision import float64
 from nsmm_jax.runtime.progress import progress
 
 Models = Sequence[str | BaseModel] | Mapping[str, str | BaseModel]
+Aside = Callable[..., Future]  # starts a function with its arguments on another thread
 
 UNCLUSTERED = "nsmm_unclustered"
 PIECES, PIECE = 16, 256  # of a long tape, on which the default list is compared
@@ -59,6 +69,7 @@ class Rival(NamedTuple):
     settings: Settings
 
 
+@one_blas_thread()
 def compare(
     trades: pd.DataFrame,
     models: Models | None = None,
@@ -88,10 +99,13 @@ def compare(
     rivals, shared = _rivals(tape, models, settings), tape
     if models is None and len(tape) > 2 * PIECES * PIECE:
         shared = tape_rows(tape, even_stretches(len(tape), PIECES, PIECE).ravel())
-    fitted, notes = _models(tape, shared, rivals, held_out and len(tape) >= FEWEST_TO_SPLIT)
-    if RANKING[0] in fitted.index:
-        fitted = pd.concat([fitted, _informed(tape, settings)])
-    parts = {"model": fitted, "classical": classical_estimates(tape, seed), "quotes": quote_measures(tape)}
+    with _spare_thread() as aside:
+        classical = aside(classical_estimates, tape, seed)
+        informed = aside(_informed, tape, settings) if RANKING[0] in rivals else None
+        fitted, notes = _models(tape, shared, rivals, held_out and len(tape) >= FEWEST_TO_SPLIT, aside)
+        if informed and RANKING[0] in fitted.index:
+            fitted = pd.concat([fitted, informed.result()])
+        parts = {"model": fitted, "classical": classical.result(), "quotes": quote_measures(tape)}
     table = pd.concat([part.assign(kind=kind) for kind, part in parts.items() if len(part)])
     table["spread_bp"] = 1e4 * table["spread"] / tape.price.mean()
     if (effective := table["spread"].get("effective_spread", 0.0)) > 0:
@@ -104,6 +118,16 @@ def compare(
     table = table[[name for name in COLUMNS + MODEL_COLUMNS if name in table]].rename_axis("method")
     table.attrs = {"trades": len(tape), "tick": tape.tick, "notes": [*notes, *tape.notes, UNITS]}
     return table
+
+
+@contextmanager
+def _spare_thread() -> Iterator[Aside]:
+    """For the work that takes one core, while the lattice models' short passes leave the others part idle."""
+    thread = ThreadPoolExecutor(1)
+    try:
+        yield lambda function, *arguments: thread.submit(float64(function), *arguments)
+    finally:
+        thread.shutdown(wait=False, cancel_futures=True)
 
 
 def _rivals(tape: Tape, models: Models | None, settings: Settings) -> dict[str, Rival]:
@@ -130,17 +154,25 @@ def _rivals(tape: Tape, models: Models | None, settings: Settings) -> dict[str, 
 
 
 def _models(
-    tape: Tape, shared: Tape, rivals: dict[str, Rival], held_out: bool
+    tape: Tape, shared: Tape, rivals: dict[str, Rival], held_out: bool, aside: Aside
 ) -> tuple[pd.DataFrame, list[str]]:
     """They meet on the `shared` trades. The default model's estimates are from the whole tape regardless."""
-    rows, entries, refusals = {}, {}, {}
-    for label, (model, settings) in progress(rivals.items(), "Comparing"):
+    rows: dict[str, dict[str, float]] = {}
+
+    def attempt(label: str) -> Entry | InputError:
+        model, settings = rivals[label]
         try:
             fit = fit_tape(tape if label == RANKING[0] else shared, model, settings)
             rows[label] = _estimates(fit)
-            entries[label] = enter(fit, shared, settings, held_out)
+            return enter(fit, shared, settings, held_out)
         except InputError as refusal:
-            refusals[label] = refusal
+            return refusal
+
+    started = {label: aside(attempt, label) for label in rivals if isinstance(rivals[label].model, Book)}
+    done = {label: attempt(label) for label in progress([*rivals], "Comparing") if label not in started}
+    done = {label: started[label].result() if label in started else done[label] for label in rivals}
+    entries = {label: each for label, each in done.items() if isinstance(each, Entry)}
+    refusals = {label: each for label, each in done.items() if isinstance(each, InputError)}
     if not entries:
         raise next(iter(refusals.values()))
     scores, notes = ranked(entries)
@@ -165,13 +197,24 @@ def _informed(tape: Tape, settings: Settings) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
+@float64
 def _estimates(fit: Fit) -> dict[str, float]:
-    summary, impact = fit.summary(), fit.impact().loc["all"]
+    summary = fit.summary()
     errors = summary[["sd", "robust_sd"]].max(axis=1)
+    # The permanent part's error dwarfs what averaging the values over the posterior would change.
+    values = (
+        fit.values()
+        if isinstance(fit, BookFit)
+        else Paths(fit.tape, fit.covariates, fit.space, fit.posterior, most_nodes=1).table(
+            fit.posterior.accuracy.cell
+        )
+    )
+    doubt = shared_doubt(summary, values["spread"].to_numpy())
+    permanent, permanent_se = Parts(fit.tape, values, doubt, ()).at(HORIZON)["permanent"]
     return {
         **{name: summary.at[name, "mean"] for name in ("sigma", "spread")},
         **{f"{name}_se": errors[name] for name in ("sigma", "spread")},
-        "permanent": impact["permanent"],
-        "permanent_se": (impact["permanent_95%"] - impact["permanent_5%"]) / (2 * Z_95),
+        "permanent": permanent[0],
+        "permanent_se": permanent_se[0],
         "trades": len(fit.tape),
     }

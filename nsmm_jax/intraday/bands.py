@@ -37,6 +37,13 @@ def relative_sd(summary: pd.DataFrame, name: str) -> float:
     return float((high - low) / (2 * Z_95 * mean)) if mean > 0 else 0.0
 
 
+def shared_doubt(summary: pd.DataFrame, spread: np.ndarray) -> float:
+    """The relative sd of the spread that all groups of trades share: the fit's, less the trades' scatter."""
+    mean, scatter = Groups(np.zeros(len(spread), int)).ratios(spread, np.ones(len(spread)))
+    own = scatter.item() / mean.item() if mean > 0 else 0.0
+    return max(relative_sd(summary, "spread") ** 2 - own**2, 0.0) ** 0.5
+
+
 class Groups:
     """Trades in groups 0, 1, .... Neighbours are dependent, so errors are from the scatter of batches."""
 

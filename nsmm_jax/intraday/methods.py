@@ -5,11 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import timedelta
 
-import numpy as np
 import pandas as pd
 
 from nsmm_jax.data import Tape
-from nsmm_jax.intraday.bands import Groups, mean_spreads, relative_sd
+from nsmm_jax.intraday.bands import mean_spreads, shared_doubt
 from nsmm_jax.intraday.impact import Horizon, Parts
 from nsmm_jax.intraday.sessions import interval_seconds
 from nsmm_jax.intraday.volatility.tables import LIKELY, LiveVolatility, Volatility
@@ -100,8 +99,4 @@ class IntradayMethods(ABC):
 
     @functools.cached_property
     def _spread_doubt(self) -> float:
-        """The relative sd that all groups of trades share. Each group's own scatter is added to it."""
-        spread = self.values()["spread"].to_numpy()
-        mean, scatter = Groups(np.zeros(len(spread), int)).ratios(spread, np.ones(len(spread)))
-        own = scatter.item() / mean.item() if mean > 0 else 0.0
-        return max(relative_sd(self._summary, "spread") ** 2 - own**2, 0.0) ** 0.5
+        return shared_doubt(self._summary, self.values()["spread"].to_numpy())
