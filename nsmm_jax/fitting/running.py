@@ -9,15 +9,17 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from nsmm_jax.fitting.filters import find_posterior
+from nsmm_jax.fitting.filters import filter_for, find_posterior
 from nsmm_jax.models.base import Trades
 from nsmm_jax.posterior.errors import parameter_influence
 from nsmm_jax.posterior.posterior import Posterior
+from nsmm_jax.posterior.solve import TOLERANCE
 from nsmm_jax.posterior.space import Space
 
 FEWEST_TRADES = 20
 FEWEST_BRIDGED = 300  # trades; with fewer, the posterior is too skewed for scores to say how it moved
-TOLERANCE = 0.25  # in posterior standard deviations
+FEWEST_MEMORIES = 6  # of the filter; likewise, for a value that moves slowly
+ROUGH = 0.25  # a tolerance, for a posterior that is nearly normal
 BETWEEN = 14  # rows from one fit to the next
 
 
@@ -25,11 +27,12 @@ def running_estimates(space: Space, trades: Trades, posterior: Posterior) -> pd.
     """Each parameter's mean and sd, indexed by the number of trades seen."""
     later, rows = posterior, {int(posterior.ends[-1]): (posterior.mean, posterior.sd)}
     fewest = max(posterior.ends[-1] // 64, FEWEST_TRADES)
+    memory = filter_for(space.model, trades, space.params(posterior.normal.mean)).memory
     while len(space) and later.ends[-1] > fewest:
-        bridged = later.ends[-1] >= 2 * FEWEST_BRIDGED
+        bridged = later.ends[-1] >= 2 * max(FEWEST_BRIDGED, FEWEST_MEMORIES * memory)
         seen = max(int(later.ends[-1] * (1 / 2 if bridged else 2 / 3)), fewest)
         first = {name: column[:seen] for name, column in trades.items()}
-        earlier = find_posterior(space, first, TOLERANCE, later.normal.mean)
+        earlier = find_posterior(space, first, ROUGH if bridged else TOLERANCE, later.normal.mean)
         rows |= dict(_between(space, earlier, later) if bridged else ()) | {
             int(seen): (earlier.mean, earlier.sd)
         }

@@ -38,7 +38,9 @@ class Integral(NamedTuple):
 def integrate(refined: Refined, tolerance: float) -> Integral:
     nodes = Nodes(refined, tolerance)
     sample, surrogate, count, error = _by_surrogate(nodes, refined.normal, tolerance)
-    whole, misshapen = nodes.likelihood._replace(sample=refined.whole), MISSHAPEN * surrogate.noise.mean()
+    # Over a posterior so wide the lattice's error is not straight either, so a finer one does the weighing.
+    whole = nodes.likelihood._replace(sample=refined.whole, cell=nodes.cell / 2)
+    misshapen = MISSHAPEN * surrogate.noise.mean()
     weighed = int(min(WEIGHED / tolerance, WEIGHED_TRADES / whole.sample.sizes.sum()) / tolerance)
     if misshapen > tolerance and weighed > max(WEIGHED / misshapen**2, FEWEST_WEIGHED):
         sample = reweighed(sample, lambda points: whole.values(points) - surrogate(points), weighed)
@@ -66,7 +68,12 @@ def _by_surrogate(nodes: Nodes, normal: Normal, tolerance: float) -> Integral:
         error = max(surrogate.error(sample.resampled(DRAWS)), moved / 2 if turn else surrogate.noise.max())
         left = NODE_TRADES / tolerance**2 / nodes.sample.sizes.sum() - count
         most = min(left, count) if turn else count / 3
-        if error < tolerance or turn == MOST_ROUNDS or most <= 0:
+        # More nodes cannot mend what the polynomial lacks.
+        if (
+            error < max(tolerance, 2 * MISSHAPEN * surrogate.noise.mean() * bool(turn))
+            or turn == MOST_ROUNDS
+            or most <= 0
+        ):
             break
         pairs = math.ceil(min(max(count * (error / tolerance - 1), 2), most) / 2)
         nodes.add(found.mean + STRETCHED * (sample.resampled(2 * pairs, turn) - found.mean))
