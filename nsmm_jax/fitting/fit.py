@@ -87,12 +87,11 @@ def fit(
     tape = prepare(trades, tick=tick, market=market, join_days=join_days)
 
     chosen, remarks = select(tape, settings.named()) if model == "auto" else (model, ())
-    fitted = fit_tape(tape, chosen, settings)
-    return dataclasses.replace(fitted, remarks=(*remarks, *fitted.remarks))
+    return fit_tape(tape, chosen, settings, remarks)
 
 
 @float64
-def fit_tape(tape: Tape, name: str | BaseModel, settings: Settings) -> Fit:
+def fit_tape(tape: Tape, name: str | BaseModel, settings: Settings, remarks: Sequence[str] = ()) -> Fit:
     if settings.prices_only:
         tape = dataclasses.replace(tape, frame=tape.frame.drop(columns=list(BEYOND_PRICES), errors="ignore"))
     tape = tape.on_finest_tick() if isinstance(model_for(name, tape.tick), Book) else tape
@@ -119,7 +118,9 @@ def fit_tape(tape: Tape, name: str | BaseModel, settings: Settings) -> Fit:
             f"With {dict(settings.fixed)} fixed, {posterior.accuracy.lost_trades:,} of the trades are "
             "impossible. Free those parameters, or fix them at values that leave room for noise."
         )
-    remarks = check_limits(space, posterior)
+    remarks = (*remarks, *check_limits(space, posterior))
     clustering = clustering or from_posterior(space, posterior)
     result = BookFit if isinstance(model, Book) else Fit
-    return result(tape, space, clustering, posterior, settings.join_days, remarks, settings.tolerance)
+    fitted = result(tape, space, clustering, posterior, settings.join_days, remarks, settings.tolerance)
+    vars(fitted)["covariates"] = trades  # a cached property, which need not be worked out again
+    return fitted

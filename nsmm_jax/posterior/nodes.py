@@ -14,27 +14,30 @@ FARTHEST = 2.5  # from the centre of the first nodes, in the coordinate of a par
 
 
 class Nodes:
-    """They start as the anchor and a `cubature` of the rough posterior."""
+    """They start as the anchor and a `cubature` of the rough posterior. The sample grows until it serves."""
 
     def __init__(self, refined: Refined, tolerance: float) -> None:
         self.refined, (self.sample, self.cell, anchor, _) = refined, refined.likelihood
-        near, first = refined.normal, cubature(refined.normal, ~self.sample.space.ranges.free)
-        while True:
-            self.points, self.tables = anchor[None], self.sample.table(anchor, self.cell)[None]
-            self.add(first[:TRIAL])
-            errors = self.sample.error((self.tables[1:] - self.tables[0])[..., SCORES] @ near.root.T)
-            lengths = np.square(np.linalg.solve(near.root.T, (self.points - anchor).T)).sum()
-            excess = np.square(errors).sum(axis=0).max() / (lengths + 1e-300) / (SAMPLING * tolerance) ** 2
-            if excess <= 1:
-                break
-            self.sample = refined.whole.sample(
-                min(1.3 * excess, 3) * self.sample.sizes.sum(), refined.limit.table[:, SCORES]
-            )
+        first, scores = (
+            cubature(refined.normal, ~self.sample.space.ranges.free),
+            refined.limit.table[:, SCORES],
+        )
+        while (excess := (self._try_sample(anchor, first[:TRIAL]) / (SAMPLING * tolerance)) ** 2) > 1:
+            self.sample = refined.whole.sample(min(1.3 * excess, 3) * self.sample.sizes.sum(), scores)
         if len(first) > TRIAL:
             self.add(first[TRIAL:])
         self.likelihood = self._first = refined.likelihood._replace(sample=self.sample)
         # Where the whole tape was last filtered, and where the lattice's error was last worked out.
         self._filtered_at = self._corrected_at = anchor
+
+    def _try_sample(self, anchor: np.ndarray, points: np.ndarray) -> float:
+        """Start afresh with these nodes, and give the sample's relative error in the curvature."""
+        self.points, self.tables = anchor[None], self.sample.table(anchor, self.cell)[None]
+        self.add(points)
+        root = self.refined.normal.root
+        errors = self.sample.error((self.tables[1:] - self.tables[0])[..., SCORES] @ root.T)
+        steps = np.linalg.solve(root.T, (points - anchor).T)
+        return np.linalg.norm(errors, axis=0).max() / (np.linalg.norm(steps) + 1e-300)
 
     def add(self, points: np.ndarray, tables: np.ndarray | None = None) -> None:
         tables = self.sample.tables(points, self.cell) if tables is None else tables
@@ -49,6 +52,7 @@ class Nodes:
         unsure, first = self.sampling_errors(posterior)[0] > tolerance, self._first
         if not (stale or unsure):
             return
+        # Each move starts from the first anchor, so it redoes whatever an earlier one did.
         before = now = np.zeros_like(first.known)
         if stale or self._corrected_at is not first.point:
             before, now = (correction(self.sample, at, self.cell) for at in (first.point, point))

@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 import nsmm_jax as nj
+from nsmm_jax.experiments.study import schedule
 from tests import oracles
 
 DESIGN = {"days": 1, "trades_per_day": 700}
@@ -59,6 +60,13 @@ def test_a_replicate_is_the_tape_of_its_seed_and_has_the_posterior_of_fit():
 
 def test_a_seed_fixes_the_result_whatever_the_batch_size_and_the_number_of_replicates(study):
     few = nj.study(3, seed=1, batch_size=2, **DESIGN).estimates
+    pd.testing.assert_frame_equal(few, study.estimates[: len(few)], check_exact=True)
+
+
+def test_workers_give_what_threads_give(study, monkeypatch):
+    monkeypatch.setattr(schedule, "START_UP", 0.0)
+    monkeypatch.setattr(schedule, "cores", lambda: 1)
+    few = nj.study(3, seed=1, **DESIGN).estimates
     pd.testing.assert_frame_equal(few, study.estimates[: len(few)], check_exact=True)
 
 

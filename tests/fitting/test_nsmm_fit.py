@@ -166,6 +166,17 @@ def test_a_long_tape_loses_no_accuracy_to_its_samples(design, monkeypatch):
     np.testing.assert_allclose(found.sd, exact.sd, rtol=0.15)
 
 
+def test_a_search_climbs_out_of_trades_that_its_start_finds_impossible():
+    """Sweeps never reverse, so a guess from reversals alone would see no noise."""
+    rng = np.random.default_rng(0)
+    sweep = np.tile(np.arange(5), 60) * np.repeat(rng.choice([0, 0, 150], 60), 5)
+    trades = oracles.frame(np.repeat(np.arange(60) * 5, 5), 60_000 + sweep.cumsum() / 100)
+    posterior = nj.fit(trades, "nsmm", tick=0.01, hierarchy=()).posterior
+    assert posterior.accuracy.lost_trades == 0
+    assert posterior.mean[2] > 0.95
+    assert posterior.sd[2] > 1e-5
+
+
 def test_a_wide_spread_on_a_short_tape_is_fitted(real_data):
     trades = nj.read_trades(real_data.parent / "cases" / "wpo_2007.csv")
     assert nj.fit(trades, "nsmm").posterior.accuracy.error < 0.2

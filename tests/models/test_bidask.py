@@ -106,12 +106,13 @@ def test_the_law_of_a_price_is_the_stated_mixture(params):
 
 
 @pytest.mark.parametrize("activity", [0.0, 0.9])
-def test_a_cell_is_the_mean_of_its_points(params, activity):
+@pytest.mark.parametrize(("low", "cell"), [(5000.0, 0.25), (4999.5, 1.0), (4999.5, 4.0)])
+def test_a_cell_is_the_mean_of_its_points(params, activity, low, cell):
     trade, prices = one_trade(activity=activity), np.arange(4995.0, 5006.0)
-    points = 5000 + (np.arange(4000) + 0.5) / 16_000
+    points = low + (np.arange(16_000 * cell) + 0.5) / 16_000
     mean = jax.vmap(lambda value: probabilities(params, trade, prices, value))(points).mean(axis=0)
     np.testing.assert_allclose(
-        probabilities(params, trade, prices, np.float64(5000.125), 0.25), mean, atol=1e-8
+        probabilities(params, trade, prices, np.float64(low + cell / 2), cell), mean, atol=1e-8
     )
 
 

@@ -12,6 +12,8 @@ from scipy import special, stats
 from nsmm_jax.lattice.filter import Filter, Reading, Sums
 from nsmm_jax.models.base import BaseModel, Parameter
 from nsmm_jax.posterior import solve as engine
+from nsmm_jax.posterior.nodes import cubature
+from nsmm_jax.posterior.normal import Normal
 from nsmm_jax.posterior.space import Space
 from nsmm_jax.runtime.precision import float64
 
@@ -142,3 +144,12 @@ def test_pareto_smoothing_finds_the_shape_of_a_known_tail():
         assert found == pytest.approx(shape, abs=4 * (1 + shape) / np.sqrt(3 * np.sqrt(100_000)))
         assert smoothed.max() <= log_weights.max()
     assert special.logsumexp(smoothed) < special.logsumexp(log_weights) + 0.5
+
+
+@pytest.mark.parametrize("size", [1, 3, 13])
+def test_a_cubature_has_the_moments_of_its_normal(size):
+    rng = np.random.default_rng(size)
+    root = rng.normal(size=(size, size))
+    points = cubature(normal := Normal(rng.normal(size=size), root @ root.T + np.eye(size)), np.zeros(size))
+    np.testing.assert_allclose(points.mean(axis=0), normal.mean, atol=1e-12)
+    np.testing.assert_allclose(np.cov(points.T, ddof=0), normal.covariance, atol=1e-10)

@@ -6,7 +6,7 @@ import pytest
 from jax import lax
 
 from nsmm_jax.runtime import native
-from nsmm_jax.runtime.native import as_one_kernel, exp_of_negative, log, stored
+from nsmm_jax.runtime.native import as_one_kernel, entrywise, exp_of_negative, log, stored
 from nsmm_jax.runtime.threads import run_in_threads
 
 
@@ -16,6 +16,16 @@ def test_log_and_exp_hold_their_stated_accuracy():
         np.testing.assert_allclose(jax.jit(exp_of_negative)(exponents), np.exp(exponents), rtol=2e-11)
         np.testing.assert_allclose(jax.jit(log)(np.exp(-exponents)), -exponents, atol=2e-13)
         assert exp_of_negative(np.array([-800, -1e200, -np.inf])).tolist() == [0, 0, 0]
+
+
+def test_entrywise_derivatives_are_the_plain_ones():
+    def law(scale, distance):
+        return jax.numpy.exp(-distance / scale) / scale
+
+    arguments = np.array([0.5, 2.0]), np.linspace(0, 3, 6).reshape(3, 2)
+    for varied in (0, 1, (0, 1)):
+        plain, ours = (jax.jacrev(each, varied)(*arguments) for each in (law, entrywise(law)))
+        jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-6), plain, ours)
 
 
 def test_a_kernel_takes_constant_and_unused_arguments_and_differentiates():
