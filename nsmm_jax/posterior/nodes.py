@@ -9,7 +9,7 @@ from nsmm_jax.posterior.refinement import Refined
 from nsmm_jax.posterior.surrogate import Surrogate
 
 TRIAL = 4  # nodes at which a sample is tried
-SAMPLING = 0.9  # tolerances: the relative error that it may have in the curvature
+SAMPLING = 1.0  # tolerances: the relative error that it may have in the curvature
 FARTHEST = 2.5  # from the centre of the first nodes, in the coordinate of a parameter that has a limit
 
 
@@ -18,26 +18,26 @@ class Nodes:
 
     def __init__(self, refined: Refined, tolerance: float) -> None:
         self.refined, (self.sample, self.cell, anchor, _) = refined, refined.likelihood
-        first, scores = (
-            cubature(refined.normal, ~self.sample.space.ranges.free),
-            refined.limit.table[:, SCORES],
-        )
-        while (excess := (self._try_sample(anchor, first[:TRIAL]) / (SAMPLING * tolerance)) ** 2) > 1:
-            self.sample = refined.whole.sample(min(1.3 * excess, 3) * self.sample.sizes.sum(), scores)
-        if len(first) > TRIAL:
-            self.add(first[TRIAL:])
-        self.likelihood = self._first = refined.likelihood._replace(sample=self.sample)
         # Where the whole tape was last filtered, and where the lattice's error was last worked out.
         self._filtered_at = self._corrected_at = anchor
+        while (excess := self._start(SAMPLING * tolerance) ** 2) > 1:
+            trades = min(1.3 * excess, 3) * self.sample.sizes.sum()
+            self.sample = refined.whole.sample(trades, refined.limit.table[:, SCORES])
+        self.likelihood = self._first = refined.likelihood._replace(sample=self.sample)
 
-    def _try_sample(self, anchor: np.ndarray, points: np.ndarray) -> float:
-        """Start afresh with these nodes, and give the sample's relative error in the curvature."""
+    def _start(self, allowed: float) -> float:
+        """The sample's error over what is `allowed`. A poor sample is given up after a few nodes."""
+        anchor, near = self._filtered_at, self.refined.normal
+        first = cubature(near, ~self.sample.space.ranges.free)
         self.points, self.tables = anchor[None], self.sample.table(anchor, self.cell)[None]
-        self.add(points)
-        root = self.refined.normal.root
-        errors = self.sample.error((self.tables[1:] - self.tables[0])[..., SCORES] @ root.T)
-        steps = np.linalg.solve(root.T, (points - anchor).T)
-        return np.linalg.norm(errors, axis=0).max() / (np.linalg.norm(steps) + 1e-300)
+        self.add(first[:TRIAL])
+        errors = self.sample.error((self.tables[1:] - self.tables[0])[..., SCORES] @ near.root.T)
+        steps = np.linalg.solve(near.root.T, (self.points - anchor).T)
+        if (error := np.linalg.norm(errors, axis=0).max() / (np.linalg.norm(steps) + 1e-300)) > allowed:
+            return error / allowed
+        if len(first) > TRIAL:
+            self.add(first[TRIAL:])
+        return self.sampling_errors(near)[1] / allowed
 
     def add(self, points: np.ndarray, tables: np.ndarray | None = None) -> None:
         tables = self.sample.tables(points, self.cell) if tables is None else tables
