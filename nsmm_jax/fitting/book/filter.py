@@ -27,15 +27,10 @@ class SideFilter(Filter):
         self.ends = np.append(np.arange(length, count, length), count) if ends is None else ends
 
     def log_likelihood(self, params: Params, cell: float) -> np.ndarray:
-        return self.sums(params, cell).readings[..., 0]
+        return self._tables(params, scores=False)[..., 0]
 
     def sums(self, params: Params, cell: float) -> Sums:
-        nodes, together = len(params["bounce"]), max(BLOCK // int(self.ends[-1]), 1)
-        groups = (
-            {name: x[first : first + together] for name, x in params.items()}
-            for first in range(0, nodes, together)
-        )
-        tables = np.concatenate([self._tables(group) for group in groups])
+        tables = self._tables(params, scores=True)
         readings = np.zeros((*tables.shape[:2], len(Reading._fields)))
         readings[..., 0] = tables[..., 0]
         return Sums(readings, tables[..., 1:])
@@ -57,14 +52,23 @@ class SideFilter(Filter):
         reader = state or Reader(params)
         return reader, _readings(reader.read(trades), trades)
 
-    def _tables(self, params: Params) -> np.ndarray:
-        """[node, stretch, the log-likelihood and then the scores]. The nodes filter the tape end to end."""
+    def _tables(self, params: Params, scores: bool) -> np.ndarray:
+        """[node, stretch, the log-likelihood and then any scores]."""
+        nodes, together = len(params["bounce"]), max(BLOCK // int(self.ends[-1]), 1)
+        groups = (
+            {name: x[first : first + together] for name, x in params.items()}
+            for first in range(0, nodes, together)
+        )
+        return np.concatenate([self._end_to_end(group, scores) for group in groups])
+
+    def _end_to_end(self, params: Params, scores: bool) -> np.ndarray:
+        """The nodes' copies of the tape are filtered as one."""
         nodes, starts = len(params["bounce"]), np.append(0, self.ends[:-1])
-        tables, belief = np.zeros((nodes, len(starts), 1 + len(params))), NO_BELIEF
+        tables, belief = np.zeros((nodes, len(starts), 1 + scores * len(params))), NO_BELIEF
         for first in range(0, self.ends[-1], BLOCK):
             count = min(BLOCK, self.ends[-1] - first)
             trades = {name: np.tile(self.trades[name][first : first + count], nodes) for name in READS}
-            done = filter_sides({name: x.repeat(count) for name, x in params.items()}, trades, belief)
+            done = filter_sides({name: x.repeat(count) for name, x in params.items()}, trades, belief, scores)
             each = np.column_stack([done.log_likelihood, done.scores]).reshape(nodes, count, -1)
             met = (starts < first + count) & (self.ends > first)
             tables[:, met] += np.add.reduceat(each, np.maximum(starts[met] - first, 0), axis=1)

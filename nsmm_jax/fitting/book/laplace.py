@@ -1,11 +1,12 @@
 """The posterior of the book model's parameters, as a normal law around its mode.
 
-The likelihood counts for a thousand trades at most, so a few thousand tell where the mode is, and the
-spread and σ hardly depend on the rest of the posterior. A `tolerance` below the usual one corrects the
-normal law by importance sampling.
+The likelihood counts for a thousand trades at most, so a few thousand tell about where the mode is, and one
+pass over the whole tape corrects that. The spread and σ hardly depend on the rest of the posterior. A
+`tolerance` below the usual one corrects the normal law by importance sampling.
 """
 
 import itertools
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,16 @@ POINTS = 2048
 PULL, GIVE = 8.0, 1.5  # in sd: how far an axis is pulled in search of other modes, and how loosely
 NEGLIGIBLE = 9.0  # in log density, below the first mode
 MOST_FILTERED = 20_000_000  # trades, over all the points
+ONE_STEP = 2.5  # sd: from a point as near as this, one of Newton's steps reaches the mode
+# sd: how far the normal law's means usually lie from the posterior's. See `validation/book/recovery.py`.
+NORMAL_ERROR = 0.4
+
+
+class Peak(NamedTuple):
+    normal: Normal
+    table: np.ndarray  # the stretches' sums there, with the log-likelihood untempered
+    log_evidence: float
+    distance: float  # in sd, from the point where the tape was filtered
 
 
 @one_blas_thread()
@@ -37,27 +48,21 @@ def laplace(space: Space, filter: SideFilter, start: np.ndarray, tolerance: floa
         excerpt = SideFilter(filter.model, filter.excerpt(spans).trades)
         sample = Likelihood(space, excerpt, power * count / excerpt.ends[-1])
 
-    def objective(point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        table = sample.table(point, 0.0)
-        return table[:, VALUE].sum(), table[:, SCORES].sum(axis=0), sample.information(table)
-
+    objective = _objective(sample)
     mode = find_mode(objective, space, start, 2 * tolerance).mean if len(space) else start
-    table = whole.table(mode, 0.0).copy()
-    table[:, VALUE] /= power
-    information, (slope, bend) = whole.information(table), space.log_prior.derivatives(mode)
-    bend = bend + 1e-3 * np.eye(len(space))  # a flat prior on what the tape does not show
-    normal = Normal(mode, np.linalg.inv(information + bend))
-    evidence = table[:, VALUE].sum() + space.log_prior(mode)
-    evidence -= np.linalg.slogdet((information / power + bend) / (2 * np.pi))[1] / 2
+    near = _newton(whole, mode)
+    if near.distance > ONE_STEP:
+        near = _newton(whole, find_mode(_objective(whole), space, mode, ONE_STEP / 2).mean)
+    normal, table, evidence, distance = near
 
     if tolerance < TOLERANCE and len(space):
         draws = _weighed(whole, _modes(objective, space, normal), tolerance)
-        draws = draws if power == 1 else draws._replace(log_evidence=float(evidence))
+        draws = draws if power == 1 else draws._replace(log_evidence=evidence)
         error = draws.effective**-0.5
     else:
-        points = mode + balanced_normals(POINTS, len(space), 0) @ normal.root if len(space) else mode[None]
-        draws = WeightedSample(points, np.full(len(points), 1 / len(points)), float(evidence), 0.0)
-        error = float(normal.shift(table[:, SCORES].sum(axis=0) + slope).max(initial=0))
+        normals = balanced_normals(POINTS, len(space), 0) @ normal.root if len(space) else np.zeros((1, 0))
+        draws = WeightedSample(normal.mean + normals, np.full(len(normals), 1 / len(normals)), evidence, 0.0)
+        error = max(NORMAL_ERROR, distance - ONE_STEP) if len(space) else 0.0
     readings = np.tile(table[:, READINGS].sum(axis=0), (len(draws.points), 1))
     slopes, accuracy = (
         np.zeros((len(space), readings.shape[1])),
@@ -66,6 +71,33 @@ def laplace(space: Space, filter: SideFilter, start: np.ndarray, tolerance: floa
     return summarised(
         space, draws, readings, 0.0, filter.ends, table[:, READINGS], table[:, SCORES], slopes, accuracy
     )
+
+
+def _objective(likelihood: Likelihood) -> Objective:
+    def objective(point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        table = likelihood.table(point, 0.0)
+        return table[:, VALUE].sum(), table[:, SCORES].sum(axis=0), likelihood.information(table)
+
+    return objective
+
+
+def _newton(whole: Likelihood, point: np.ndarray) -> Peak:
+    """The peak of the parabola through the whole tape's log posterior at `point`."""
+    space, table = whole.space, whole.table(point, 0.0).copy()
+    score, (slope, bend) = table[:, SCORES].sum(axis=0), space.log_prior.derivatives(point)
+    # The scores of a chance that never comes up do not scatter, yet its logit bends the likelihood.
+    information = whole.information(table) + np.diag(np.maximum(-score * space.ranges.bend(point), 0))
+    bend = bend + 1e-3 * np.eye(len(space))  # a flat prior on what the tape does not show
+    normal = Normal(point, np.linalg.inv(information + bend))
+    step = normal.covariance @ (score + slope)
+    distance = float(np.max(np.abs(step) / normal.sd, initial=0))
+    step *= ONE_STEP / max(distance, ONE_STEP)
+    fall = np.outer(whole.sizes / whole.sizes.sum(), information @ step)  # of each stretch's score
+    table[:, VALUE] = (table[:, VALUE] + (table[:, SCORES] - fall / 2) @ step) / whole.power
+    table[:, SCORES] -= fall
+    evidence = table[:, VALUE].sum() + space.log_prior(point + step)
+    evidence -= np.linalg.slogdet((information / whole.power + bend) / (2 * np.pi))[1] / 2
+    return Peak(normal._replace(mean=point + step), table, float(evidence), distance)
 
 
 def _modes(objective: Objective, space: Space, first: Normal) -> list[Normal]:

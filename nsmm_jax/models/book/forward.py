@@ -29,6 +29,11 @@ def log_likelihood(params: Params, trades: Trades) -> Array:
     return jnp.log(forward(transitions(params, trades), NO_BELIEF).sum((1, 2))).sum()
 
 
+def counted(weights: Array, trades: Trades) -> Array:
+    """A trade that is not `counted` leaves the belief as it was."""
+    return jnp.where(trades["counted"], weights, jnp.eye(3)[:, :, None])
+
+
 def scored(params: Params, trades: Trades, belief: Array) -> tuple[Array, Params]:
     """`forward`, and each trade's share of the score of the trades that are `counted`, for `params` [trade].
 
@@ -36,7 +41,7 @@ def scored(params: Params, trades: Trades, belief: Array) -> tuple[Array, Params
     they would give if they were seen. The backward pass supplies that mean.
     """
     weights, pull_back = jax.vjp(lambda each: transitions(each, trades), params)
-    weights = jnp.where(trades["counted"], weights, jnp.eye(3)[:, :, None])
+    weights = counted(weights, trades)
     joint = forward(weights, belief)
     chance = joint.sum((1, 2))
     before = jnp.concatenate([belief[None], (joint.sum(1) / chance[:, None])[:-1]])
