@@ -159,7 +159,7 @@ class Fit(IntradayMethods, Result):
     def simulate(self, seed: int = 0) -> pd.DataFrame:
         """A replicate of the tape at `params`: its own times, sizes and labels, new prices, their `value`.
 
-        Each day starts from its first price, but for the book model, which runs on from the tape's.
+        Each day starts from its first price.
         """
         return replicate(self.model, self.params, self.tape, self.covariates, seed)
 

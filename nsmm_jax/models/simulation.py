@@ -77,10 +77,11 @@ def simulate(
 def replicate(model: BaseModel, params: Params, tape: Tape, trades: Trades, seed: int) -> pd.DataFrame:
     """The tape's frame, with what the model explains drawn anew. `trades` are its covariates."""
     require_seed(seed)
-    if isinstance(model, Book):
-        drawn = draw(seed, params, trades, trades["price"][0])
-    else:
-        drawn = jax.device_get(_sample(model, jax.random.key(seed), params, trades, trades["price"]))
+    drawn = jax.device_get(_sample(model, jax.random.key(seed), params, trades, trades["price"]))
+    return replicate_frame(model, params, tape, drawn)
+
+
+def replicate_frame(model: BaseModel, params: Params, tape: Tape, drawn: Trades) -> pd.DataFrame:
     # Sides and quotes of the real trades would contradict the new prices.
     stale = {"side", "bid", "ask"} - {*frame_columns(model)}
     frame = with_drawn(tape.frame.drop(columns=list(stale), errors="ignore"), drawn, tape.tick)

@@ -19,7 +19,10 @@ from nsmm_jax.measures.sizes import Buckets
 from nsmm_jax.models.book.history import numeric
 from nsmm_jax.models.book.model import WORTH, Book
 from nsmm_jax.models.book.reader import has_quotes, unidentified
+from nsmm_jax.models.book.simulation import draw_like
 from nsmm_jax.models.book.volatility import Variation, variation
+from nsmm_jax.models.simulation import replicate_frame
+from nsmm_jax.runtime.errors import require_seed
 from nsmm_jax.runtime.precision import float64
 
 SLOPE_DOUBT = 0.04  # of the log spread on the log size, which prices show poorly and markets differ in
@@ -88,6 +91,17 @@ class BookFit(Fit):
             error = np.hypot(whole.chance * np.sqrt(size / seen), whole.unidentified)
             columns |= {name: mean, f"{name}_sd": mean * error}
         return pd.DataFrame(columns, pd.Index(seen, name="trades"))
+
+    @float64
+    def simulate(self, seed: int = 0) -> pd.DataFrame:
+        """A replicate of the tape, with its times, sizes and labels, and about its spread and σ.
+
+        Prices run on from the tape's first. Sides, quotes and their midpoint, `value`, are new too.
+        """
+        require_seed(seed)
+        sigma, spread = self.estimates["sigma"].mean, self.estimates["spread"].mean / self.tick
+        params, drawn = draw_like(seed, self.centre, self.covariates, sigma, spread)
+        return replicate_frame(self.model, params, self.tape, drawn)
 
     @float64
     def live(self) -> LiveBook:  # type: ignore[override]

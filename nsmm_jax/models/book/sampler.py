@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 from nsmm_jax.models.base import Params, Trades
 from nsmm_jax.models.book.history import RECENT, USUAL
@@ -25,20 +26,24 @@ class State(NamedTuple):
     usual: Array
 
 
-def sample(key: Array, params: Params, trades: Trades, start: Array) -> Trades:
-    """`price`, `side` and `same_quotes`, for the gaps and sizes of `trades`."""
+def sample(key: Array, params: Params, trades: Trades, anchor: ArrayLike, pull: ArrayLike = 0.0) -> Trades:
+    """`price`, `side` and `same_quotes`, for the gaps and sizes of `trades`.
+
+    Prices start at the `anchor`. If that is a path, quotes that move go the share `pull` of the way to it.
+    """
     names = ("burst", "side", "sticks", "between", "sweep", "depth", "fat", "step")
     uniform = jax.random.uniform(key, (len(names), len(trades["opens"])), minval=1e-16)
     draws = dict(zip(names, uniform, strict=True))
     fat, rank = draws["fat"] < params["fat_tail"], draws["step"]
     draws["step"] = jnp.where(fat, FAT_SCALE * _student_quantile(rank), jnp.log(rank / (1 - rank)))
-    given = {name: trades[name] for name in READS}
+    anchor = jnp.broadcast_to(anchor, rank.shape)
+    given = {name: trades[name] for name in READS} | {"anchor": anchor}
 
     def advance(state: State, inputs: tuple[Trades, Trades]) -> tuple[State, State]:
-        state = _next(params, state, *inputs)
+        state = _next(params, pull, state, *inputs)
         return state, state
 
-    first = State(jnp.rint(start), jnp.zeros(()), jnp.array(False), *jnp.zeros(4))
+    first = State(jnp.rint(anchor[0]), jnp.zeros(()), jnp.array(False), *jnp.zeros(4))
     path = lax.scan(advance, first, (given, draws))[1]
     return {"price": path.price, "side": path.side, "same_quotes": path.same_quotes}
 
@@ -49,7 +54,7 @@ def _student_quantile(rank: Array) -> Array:
     return jnp.sign(rank - 0.5) * 2 * jnp.sqrt(jnp.maximum(jnp.cos(jnp.arccos(root) / 3) / root - 1, 0))
 
 
-def _next(params: Params, state: State, trade: Trades, draw: Trades) -> State:
+def _next(params: Params, pull: ArrayLike, state: State, trade: Trades, draw: Trades) -> State:
     opens, activity = trade["opens"], jnp.tanh(state.recent - state.usual)
     trade = trade | {"before": state.price, "way_back": state.way_back, "activity": activity}
     chance = order(params, trade, state.side, SIDES).side
@@ -62,6 +67,7 @@ def _next(params: Params, state: State, trade: Trades, draw: Trades) -> State:
     depth = jnp.ceil(params["stride"] * law.half_spread * ((1 - draw["depth"]) ** (-1 / SWEEP_TAIL) - 1))
     sticks, same = (draw["sticks"] < law.sticks) & ~opens, side == state.side
     aim = state.price + law.shift + law.scale * draw["step"]
+    aim += pull * (trade["anchor"] - state.price + state.side * law.half_spread)
     rounded = jnp.where(draw["between"] < law.between, jnp.floor(aim) + 0.5, jnp.rint(aim))
     change = jnp.where(sticks, state.way_back * ~same, rounded - state.price)
     change = jnp.where(goes_on, side * depth * (draw["sweep"] < params["sweep"]), change) * ~opens
