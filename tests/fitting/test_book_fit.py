@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpyro import distributions as dist
+from scipy.signal import lfilter
 
 import nsmm_jax as nj
 from nsmm_jax.fitting.selection import select
+from nsmm_jax.models.book.model import Book
 
 PRICES = ["time", "price", "size"]
 
@@ -52,13 +54,62 @@ def test_a_textbook_market_comes_out_right(half, price):
     assert abs(fit.summary().at["sigma", "mean"] - 0.3) < 3 * fit.summary().at["sigma", "sd"] < 0.08
 
 
+def test_later_trades_sharpen_the_value():
+    market = textbook(0.03)
+    values = nj.fit(market[PRICES]).values()[["smoothed", "filtered", "price"]]
+    assert values.sub((market["bid"] + market["ask"]) / 2, axis=0).std().is_monotonic_increasing
+
+
+@pytest.mark.parametrize("stride", [1, 8])
+def test_sweeps_of_a_one_tick_book_are_its_cost(stride):
+    """Orders walk the book, and the longest take several milliseconds to print."""
+    rng, rows, bid, now = np.random.default_rng(0), [], 300_000, 0.0
+    for side in rng.choice([-1, 1], 1500):
+        now, bid = (
+            now + 0.003 + rng.exponential(0.3),
+            bid + round(rng.normal(0, 4 * stride)) * (rng.random() < 0.3),
+        )
+        price = bid + (side > 0)
+        for piece in range(1 + min(int(2 * rng.pareto(1.5)), 150)):
+            now, price = now + 3e-5, price + side * rng.geometric(1 / stride) * (piece > 2)
+            rows.append((round(now, 3), price / 100, rng.lognormal(), bid / 100, (bid + 1) / 100))
+        bid = price - (side > 0)
+    market = pd.DataFrame(rows, columns=[*PRICES, "bid", "ask"])
+    market["time"] = pd.Timestamp("2024-03-05 10:00") + pd.to_timedelta(market["time"], unit="s")
+    fit = nj.fit(market[PRICES], market="crypto")
+    assert fit.summary().at["spread", "mean"] == pytest.approx(cost(market).mean(), rel=0.15)
+
+
+def test_sigma_of_the_default_simulation_is_recovered():
+    assert nj.fit(nj.simulate()).summary().at["sigma", "mean"] == pytest.approx(0.32, rel=0.07)
+
+
+def test_a_replicate_keeps_the_spread_and_sigma_of_a_tape_whose_moves_fade():
+    market = textbook(0.005)
+    flicker = lfilter([1], [1, -0.6], np.random.default_rng(1).normal(0, 0.03, len(market))).round(2)
+    fit = nj.fit(market[PRICES].assign(price=(market["price"] + flicker).round(2)))
+    again, wanted = fit.simulate(2), fit.summary()["mean"][["spread", "sigma"]]
+    assert cost(again).mean() == pytest.approx(wanted["spread"], rel=0.03)
+    np.testing.assert_allclose(nj.fit(again[PRICES]).summary()["mean"][:2], wanted, rtol=0.15)
+
+
+def test_a_long_tape_is_fitted_to_its_own_mode_and_not_a_samples():
+    long = nj.simulate(seed=5, model="book", days=8, trades_per_day=5000, price=60.0, tick=0.01)[PRICES]
+    assert not any("rough" in note for note in nj.fit(long).notes())
+    whole = nj.fit(long, Book(tempered=False))
+    assert whole.posterior.accuracy.error < 0.5
+    assert ((whole.summary()["mean"] - long.attrs["truth"]["bounce"]) / whole.summary()["sd"]).abs()[
+        "bounce"
+    ] < 3
+
+
 def test_its_own_market_is_recovered_from_prices(trades, fit):
     truth, summary = pd.Series(trades.attrs["truth"]), fit.summary()
     assert truth["sigma"] == pytest.approx(0.25, rel=0.1)
     assert ((summary["mean"] - truth).abs() / summary["sd"]).max() < 3
     assert covers(fit, "spread", 2 * (trades["price"] - trades["value"]).abs().mean())
     values = fit.values()
-    errors = values[["smoothed", "filtered", "price"]].sub(trades["value"], axis=0)
+    errors = values[["filtered", "price"]].sub(trades["value"], axis=0)
     assert errors.std().is_monotonic_increasing
     assert (errors["filtered"] / values["filtered_sd"]).std() == pytest.approx(1, abs=0.3)
     assert (values["buy"] - 0.5).corr(trades["side"]) > 0.5

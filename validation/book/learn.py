@@ -2,7 +2,7 @@
 
     NSMM_DATA=... python -m validation.book.learn [--write]
 
-It prints the tables of docs/book.md, in about five minutes of one core. `--write` replaces the package's
+It prints the tables of docs/book.md, in about ten minutes of one core. `--write` replaces the package's
 numbers, which is needed after any change to the clues, the law of trades or its fit. Scores are those of
 the scoreboard beside the tapes, for `fit` with its defaults.
 """
@@ -24,6 +24,7 @@ from validation.book.network import Learner
 from validation.book.tapes import FAMILIES, QUOTED
 
 COLUMNS = ["spread", "covers", "width", "tenths", "sigma", "sigma_bias", "value"]
+LEAST_DOUBT = 0.04  # about the error on the longest one-tick tapes: a longer one would not remove it
 
 
 def with_hindsight(numbers, lessons):
@@ -54,9 +55,10 @@ def doubt(held_out):
 
     def loss(logs):
         variance = terms @ np.exp(logs) + np.square(chances)
-        return np.mean(np.log(variance) + 5 * np.log1p(np.square(errors) / variance / 4))
+        return np.mean(np.log(variance) + 6 * np.log1p(np.square(errors) / variance / 5))
 
-    return np.exp(minimize(loss, np.full(len(terms[0]), -4.0), bounds=[(-12, 3)] * len(terms[0])).x)
+    bounds = [(2 * np.log(LEAST_DOUBT), 3)] + [(-12, 5)] * (len(terms[0]) - 1)
+    return np.exp(minimize(loss, np.full(len(bounds), -4.0), bounds=bounds).x)
 
 
 def folds(lessons, by):

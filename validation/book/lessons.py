@@ -3,20 +3,26 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 import nsmm_jax as nj
 from nsmm_jax.models.book.midpoint import Inputs, inputs, offset
 from nsmm_jax.models.book.reader import Estimates, Reader, estimated_spread
 from validation.book.network import Targets
-from validation.book.tapes import FAMILIES, Example, examples
+from validation.book.tapes import Example, examples
 
-VARIANT, SHORT = 0.4, 0.4  # the weight of such a lesson, against 1
-FAMILY_WEIGHTS = {
+# What the lessons of a family count for together, however many they are.
+SCORED, VARIANTS = 2.0, 1.6
+OTHERS = {
+    "sparse": 3.9,
+    "dealers": 2.0,
+    "textbook": 5.5,
     "order books": 5.0,
-    "textbook": 3.5,
+    "queued books": 5.0,
+    "thin books": 6.0,
     "other models": 1.5,
-    "dealers": 1.5,
-}  # each of the others has its size to the power 0.3
+}
+SHORT = 0.5  # a short tape's weight, against another of its family
 
 
 class Lesson(NamedTuple):
@@ -67,13 +73,11 @@ def all_lessons():
 
 
 def weights(lessons, used):
-    """Small families count for nearly as much as large ones."""
-    examples = [lesson.example for lesson in lessons]
-    family = np.array([example.family for example in examples])
-    weight = used * np.array(
-        [1.0 if each.scored else VARIANT * SHORT ** ("short" in each.name) for each in examples]
+    table = pd.DataFrame([lesson.example for lesson in lessons])
+    weight = used * SHORT ** table["name"].str.contains("short")
+    together = np.where(table["scored"], SCORED, table["family"].map(OTHERS).fillna(VARIANTS))
+    return (
+        (together * weight / weight.groupby([table["family"], table["scored"]]).transform("sum"))
+        .fillna(0)
+        .to_numpy()
     )
-    for name in set(family[used]):
-        total = weight[family == name].sum()
-        weight[family == name] *= (total**0.3 if name in FAMILIES else FAMILY_WEIGHTS[name]) / total
-    return weight

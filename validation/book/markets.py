@@ -111,3 +111,52 @@ def order_book(seed, count=3000):
             bid, ask = math.floor(value), math.floor(value) + 1
     seconds, *prices, log_size = np.array(rows[::every][:count]).T
     return frame(np.floor(seconds / stamp) * stamp, *prices, np.exp(log_size * uniform(0.7, 2)))
+
+
+def thin_book(seed, count=3000):
+    """A fine tick, and orders that walk the book. Quotes stand until the value is far from them, and jump.
+
+    In most designs the quotes close up to one tick at once, however far they jump. In the rest they stay
+    as far apart as the levels behind them, so only the prices' own pattern tells the two kinds apart.
+    """
+    rng = np.random.default_rng([4, seed])
+    uniform = rng.uniform
+    stride, usual_gap = log_uniform(rng, 1, 40), log_uniform(rng, 0.05, 5)
+    spread = 1.0 if uniform() < 0.75 else stride * log_uniform(rng, 0.7, 3)
+    slack = stride * log_uniform(rng, 1, 10) + spread / 2  # how far the value strays before quotes follow
+    news, momentum = slack * log_uniform(rng, 0.15, 5), uniform(0, 0.9)
+    tail, pieces, deeper = uniform(1.2, 2.5), log_uniform(rng, 0.5, 4), uniform(0.15, 0.7)
+    chase, same, follows, loose, hurry = uniform([0.1, 0.5, 0.1, 0, 0], [0.55, 0.75, 0.5, 0.15, 0.2])
+    stamp, a_piece = rng.choice([1e-3, 1e-6], p=[0.8, 0.2]), log_uniform(rng, 3e-6, 4e-5)
+
+    rows, now, value = [], 0.0, 20_000 * stride
+    bid, ask, side, mood, trend = 0, 1, 1, 0.0, 0.0
+    while len(rows) < count:
+        mood = 0.98 * mood + 0.1 * rng.normal()
+        activity, chases = math.exp(mood), uniform() < chase
+        gap = log_uniform(rng, 2e-3, 0.05) if chases else 2e-3 + rng.exponential(usual_gap / activity)
+        now += gap
+        trend = momentum * trend + 0.7 * math.sqrt(1 - momentum**2) * rng.standard_t(4)
+        value += news * activity * math.sqrt(min(gap / usual_gap + hurry, 9)) * trend
+        pull = (value - (bid + ask) / 2) / slack
+        if abs(pull) > uniform(0.5, 1.5) or ask - bid > 2 * spread * uniform(0.5, 2):
+            width = (
+                spread * rng.lognormal(0, 0.6) if spread > 1 else 1 + (uniform() < loose) * stride * uniform()
+            )
+            bid = round(value - width / 2)
+            ask = bid + max(round(width), 1)
+        lean = follows * np.clip(pull + momentum * trend, -1, 1)  # takers go the way of the value
+        side = 1 if uniform() < 0.5 + side * (0.3 if chases else same - 0.5) + lean else -1
+        price = first = ask if side > 0 else bid
+        at_touch = rng.geometric(1 / (1 + 2 * pieces))
+        for piece in range(1 + min(int(pieces * math.sqrt(activity) * rng.pareto(tail)), 300)):
+            if piece >= at_touch and uniform() < deeper:
+                price += side * rng.geometric(1 / stride)
+            now += a_piece
+            rows.append((now, price, bid, ask, rng.normal()))
+        value += (price - first) * uniform(0.6, 1.3) + side * slack * uniform(0, 0.3)
+        bid, ask = (bid, price) if side > 0 else (price, ask)
+        if price != first and spread == 1:
+            bid, ask = (price - 1, price) if side > 0 else (price, price + 1)
+    seconds, *prices, log_size = np.array(rows[:count]).T
+    return frame(np.floor(seconds / stamp) * stamp, *prices, np.exp(log_size * uniform(1, 2.5)))

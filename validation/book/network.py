@@ -8,7 +8,7 @@ import numpy as np
 
 from nsmm_jax.models.book.midpoint import Inputs, offset
 
-WIDTH = 12  # sigmoids
+WIDTH = 13  # sigmoids
 GROUPS, GROUP, SPAN = 48, 48, 1500  # a step sees groups of trades, each from a span of one tape
 
 
@@ -22,14 +22,14 @@ class Targets(NamedTuple):
 
 
 class Settings(NamedTuple):
-    steps: int = 4000
+    steps: int = 6000
     rate: float = 0.025
-    decay: float = 4e-4  # on the squares of the numbers
-    knee: float = 0.3  # the relative error of a group beyond which its loss is straight
+    decay: float = 1.5e-4  # on the squares of the numbers
+    knee: float = 0.08  # the relative error of a group beyond which its loss is straight
     blur: float = 0.35  # sd of the noise on a market's habits, lest the law tell tapes apart by them
-    groups: float = 5.0  # weights of the losses beside that of each trade's spread
+    groups: float = 1.5  # weights of the losses beside that of each trade's spread
     size: float = 1.0
-    value: float = 0.2
+    value: float = 0.1
     side: float = 0.2
     variance: float = 0.03
 

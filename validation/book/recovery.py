@@ -29,6 +29,16 @@ def own_markets(replicates=50):
         print(f"{name}: {'; '.join(found)}; parameters cover {covers.drop(['spread', 'sigma']).mean():.0%}")
 
 
+def with_sides(replicates=50):
+    for name, design in DESIGNS.items():
+        covers = []
+        for seed in range(replicates):
+            trades = nj.simulate(seed, model="book", **design)
+            spread = nj.fit(trades.drop(columns=["bid", "ask"])).summary().loc["spread"]
+            covers.append(spread["5%"] < 2 * (trades["price"] - trades["value"]).abs().mean() < spread["95%"])
+        print(f"{name}, with sides: the spread's interval covers {np.mean(covers):.0%}")
+
+
 def textbook_markets(seeds=range(1000, 1060)):
     rows = []
     for seed in seeds:
@@ -39,6 +49,39 @@ def textbook_markets(seeds=range(1000, 1060)):
         rows.append((truth > step / 2, abs(spread["mean"] / truth - 1), spread["5%"] < truth < spread["95%"]))
     table = pd.DataFrame(rows, columns=["spread over half a step", "error", "covers"])
     print(table.groupby("spread over half a step").agg(["mean", "count"]).round(3))
+
+
+def replicates():
+    """A replicate's σ and spread over its fit's: by its own quotes, and by a fit to its prices."""
+    rows = {}
+    for tape in quoted():
+        fit = nj.fit(tape.trades, prices_only=True, market=tape.market)
+        again = fit.simulate(0)
+        found = {
+            by: nj.fit(again, prices_only=by == "prices", market=tape.market) for by in ("quotes", "prices")
+        }
+        ratios = {
+            by: (each.summary()["mean"] / fit.summary()["mean"])[["spread", "sigma"]]
+            for by, each in found.items()
+        }
+        rows[tape.name] = pd.concat(ratios)
+    print(pd.DataFrame(rows).T.quantile([0, 0.1, 0.5, 0.9, 1]).round(2))
+    print("Furthest:", pd.DataFrame(rows).apply(np.log).abs().idxmax(axis=1).to_dict())
+
+
+def normal_law():
+    """How far the default posterior's means lie from those of importance sampling, in the latter's sd."""
+    errors = []
+    for tape in list(quoted())[::3]:
+        for count in (200, 2000):
+            rough, fine = (
+                nj.fit(
+                    tape.trades[:count], prices_only=True, market=tape.market, tolerance=tolerance
+                ).posterior
+                for tolerance in (0.1, 0.05)
+            )
+            errors.append(np.abs(rough.mean - fine.mean) / fine.sd)
+    print(f"The normal law: rms {np.sqrt(np.mean(np.square(errors))):.2f} sd, worst {np.max(errors):.1f}")
 
 
 def dealers():
@@ -65,5 +108,5 @@ def speed():
 
 
 if __name__ == "__main__":
-    for part in (own_markets, textbook_markets, dealers, speed):
+    for part in (own_markets, with_sides, textbook_markets, dealers, replicates, normal_law, speed):
         part()

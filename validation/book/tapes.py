@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from validation.book import markets
+from validation.book import markets, queues
 from validation.common import data_folder
 
 DATA = data_folder()
@@ -32,13 +32,19 @@ def quoted():
         yield Example(tape.name, tape.family, origin, True, tape.market, trades)
 
 
+def with_telling_sizes(trades, rng):
+    """Sizes that rise or fall with the cost, by a random power: few real tapes show either."""
+    cost = (2 * trades["price"] - trades["bid"] - trades["ask"]).abs().round(9).rank(pct=True)
+    return trades.assign(size=np.exp(rng.uniform(-2, 1) * cost + rng.normal(0, 1.2, len(cost))))
+
+
 def variants(example, rng):
     """The same market as other feeds would show it. Each trade keeps the quotes that it met."""
     trades, family = example.trades, example.family
 
     def variant(name, rows, family=family):
         moves = trades["bid"].diff().abs().round(9)
-        rows = rows.iloc[max(len(rows) // 2 - 2500, 0) :][:5000].reset_index(drop=True)
+        rows = rows.iloc[rng.integers(max(len(rows) - 5000, 1)) :][:5000].reset_index(drop=True)
         name, tick = f"{example.name}/{name}", float(moves[moves > 0].min())
         return example._replace(name=name, family=family, scored=False, trades=rows, tick=tick)
 
@@ -63,7 +69,11 @@ def variants(example, rng):
     if family in ("us_2007", "us_modern", "china", "gulf"):
         yield variant("a third, no sizes", trades[rng.random(len(trades)) < 0.35].drop(columns="size"))
         yield variant("short", trades.iloc[len(trades) // 3 :][: rng.integers(150, 600)])
-    if family in ("us_modern", "china"):
+        yield variant(
+            "short and thin", trades.iloc[rng.integers(2000) :: rng.integers(2, 12)][: rng.integers(60, 400)]
+        )
+        yield variant("other sizes", with_telling_sizes(trades, rng))
+    if family in ("us_modern", "china", "crypto"):
         yield variant("whole seconds", trades.assign(time=trades["time"].dt.floor("s")))
     if family in ("us_2007", "gulf") and rng.random() < 0.5:
         yield variant("whole minutes", trades.assign(time=trades["time"].dt.floor("min")))
@@ -71,7 +81,7 @@ def variants(example, rng):
     if family != "sparse" and lit.mean() < 0.8:
         yield variant("at the quotes", trades[lit])
     if family == "crypto" and (trades["time"].diff() == pd.Timedelta(0)).any():
-        order = ((trades["time"].diff() > pd.Timedelta(0)) | (trades["side"].diff() != 0)).cumsum().to_numpy()
+        order = (trades["time"].diff() > pd.Timedelta(milliseconds=2)).cumsum().to_numpy()
         yield variant("a print a price", trades.groupby([order, trades["price"]], sort=False).head(1))
         for every in (3, 8, 25) if len(trades) > 5000 else (3,):
             lot = rng.integers(0, every, order[-1] + 1)[order]
@@ -92,11 +102,16 @@ def examples():
         ):
             yield Example(f"ibm_1990/{family} {third}", family, "ibm_1990", False, "us_stocks", rows)
     simulated = {
-        "textbook": (markets.textbook, 100),
-        "order books": (markets.order_book, 140),
+        "textbook": (markets.textbook, 140),
+        "order books": (markets.order_book, 160),
+        "thin books": (markets.thin_book, 150),
+        "queued books": (queues.queued_book, 160),
         "other models": (markets.other_model, 45),
     }
     for family, (simulate, count) in simulated.items():
         for seed in range(count):
             name = f"{family}/{seed}"
-            yield Example(name, family, name, False, "us_stocks", simulate(seed), markets.TICK)
+            trades = simulate(seed)
+            if family.endswith("books") and rng.random() < 0.25:
+                trades = with_telling_sizes(trades, rng)
+            yield Example(name, family, name, False, "us_stocks", trades, markets.TICK)

@@ -4,7 +4,7 @@ A print is above the midpoint, at it or below it. On either side its mean distan
 
     a blend of half a tick and a multiple of the recent bounce + shares of the walks towards that side.
 
-The three probabilities, the blend, the multiple and the shares come from one layer of a dozen sigmoids of
+The three probabilities, the blend, the multiple and the shares come from one layer of 13 sigmoids of
 the `clues`. The layer is read once for each side, so the law is the same upside down.
 `validation/book/learn.py` makes its numbers.
 """

@@ -7,10 +7,11 @@ from scipy.ndimage import uniform_filter1d
 
 from nsmm_jax.measures.quoted import FARTHEST, near_quotes
 from nsmm_jax.models.base import Params, Trades
-from nsmm_jax.models.book.clues import HABIT, Clues, clues
+from nsmm_jax.models.book.clues import Clues, clues
 from nsmm_jax.models.book.forward import NO_BELIEF
 from nsmm_jax.models.book.memory import Memory, recur
 from nsmm_jax.models.book.midpoint import Offset, inputs, learnt, offset
+from nsmm_jax.models.book.moves import HABIT
 from nsmm_jax.models.book.passes import filter_sides
 from nsmm_jax.models.book.volatility import without_strays
 
@@ -123,8 +124,8 @@ def doubt_terms(spread: np.ndarray, trades: Trades) -> np.ndarray:
     in bursts, or on a short tape.
     """
     unstated, bursts = np.mean(trades["side"] == 0) ** 2, np.mean(trades["log_gap"] < -4)
-    moves = 1 + int(np.count_nonzero(trades["change"]))
-    return np.array([1, unstated * wide(spread) ** 2, bursts * wide(spread) ** 2, moves**-0.5])
+    moves = int(np.count_nonzero(trades["change"]))
+    return np.array([1, unstated * wide(spread) ** 2, bursts * wide(spread) ** 2, 1 / (200 + moves)])
 
 
 def unidentified(spread: np.ndarray, trades: Trades, bounce_sd: float) -> float:
