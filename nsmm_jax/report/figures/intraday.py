@@ -93,6 +93,7 @@ def _time_ticks(sessions: Sessions, first: float, last: float) -> dict[float, st
     else:
         step = next((s for s in (10, 60, 600, 3600) if last - first < 24 * s), 14_400)
         ticks, shape = sessions.divided(step)[:-1], "%H:%M" if step > 10 else "%H:%M:%S"
+        shape = f"%b %d, {shape}" if len(sessions.dates) > 1 else shape
     ticks = ticks[(ticks >= first) & (ticks <= last)]
     return thinned(ticks, sessions.times(ticks).strftime(shape))
 
