@@ -58,7 +58,11 @@ def doubt(held_out):
         return np.mean(np.log(variance) + 6 * np.log1p(np.square(errors) / variance / 5))
 
     bounds = [(2 * np.log(LEAST_DOUBT), 3)] + [(-12, 5)] * (len(terms[0]) - 1)
-    return np.exp(minimize(loss, np.full(len(bounds), -4.0), bounds=bounds).x)
+    found = np.exp(minimize(loss, np.full(len(bounds), -4.0), bounds=bounds).x)
+    short, misses = np.array([not lesson.example.scored for lesson, _ in held_out]), np.abs(errors)
+    covers = misses < 1.645 * np.sqrt(terms @ found + np.square(chances))
+    print(f"Short tapes are {misses[short].mean():.0%} off, and this doubt covers {covers[short].mean():.0%}")
+    return found
 
 
 def folds(lessons, by):

@@ -26,6 +26,7 @@ PIECES, PIECE = 24, 128  # of a long tape, to search on
 POINTS = 2048
 PULL, GIVE = 8.0, 1.5  # in sd: how far an axis is pulled in search of other modes, and how loosely
 NEGLIGIBLE = 9.0  # in log density, below the first mode
+MOST_PAIRS = 6
 MOST_FILTERED = 20_000_000  # trades, over all the points
 ONE_STEP = 2.5  # sd: from a point as near as this, one of Newton's steps reaches the mode
 # sd: how far the normal law's means usually lie from the posterior's. See `validation/book/recovery.py`.
@@ -105,7 +106,11 @@ def _modes(objective: Objective, space: Space, first: Normal) -> list[Normal]:
 
     A few hundred trades often bear a second reading, as a mode of its own or as a long shelf.
     """
-    modes, lowest = [first], objective(first.mean)[0] + space.log_prior(first.mean) - NEGLIGIBLE
+
+    def height(point: np.ndarray) -> float:
+        return float(objective(point)[0] + space.log_prior(point))
+
+    modes, lowest = [first], height(first.mean) - NEGLIGIBLE
     for axis, side in itertools.product(np.eye(len(space)), (-1, 1)):
         aim, stiffness = first.mean + side * PULL * first.sd * axis, axis / (GIVE * first.sd) ** 2
 
@@ -115,9 +120,17 @@ def _modes(objective: Objective, space: Space, first: Normal) -> list[Normal]:
 
         found = find_mode(pulled, space, aim, 0.3)
         apart = min(np.abs((found.mean - mode.mean) / first.sd).max() for mode in modes)
-        if apart > PULL / 2 and objective(found.mean)[0] + space.log_prior(found.mean) > lowest:
-            modes.append(found)
-    return modes
+        if apart > PULL / 2 and height(found.mean) > lowest:
+            # The pull narrowed it, but a shelf runs on both ways from there.
+            shelf = np.diag(np.square(axis * first.sd * PULL / 2))
+            modes.append(found._replace(covariance=found.covariance + shelf))
+    # Second readings of different parameters can hold together.
+    pairs = [
+        Normal(one.mean + other.mean - first.mean, (one.covariance + other.covariance) / 2)
+        for one, other in itertools.combinations(modes[1:], 2)
+    ]
+    best = sorted(pairs, key=lambda pair: -height(pair.mean))[:MOST_PAIRS]
+    return modes + [pair for pair in best if height(pair.mean) > lowest]
 
 
 def _weighed(whole: Likelihood, modes: list[Normal], tolerance: float) -> WeightedSample:
