@@ -73,8 +73,9 @@ class Filter(ABC):
         """The coarsest cell worth trying at this node, and the finest affordable. Zeros if exact."""
         return 0.0, 0.0
 
-    def reset_windows(self) -> None:  # noqa: B027
-        """Forget any wider windows that earlier, rougher parameters needed."""
+    def rough(self) -> Self:
+        """A filter to search with. It may be less exact, and need read nothing but the log-likelihood."""
+        return self
 
     def cost_variance(self, params: Params, cell: float) -> np.ndarray:
         """[stretch]: the mean square error of the summed `spread`, at one node."""

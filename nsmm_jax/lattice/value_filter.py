@@ -27,7 +27,8 @@ FEWEST_STRETCHES, STRETCH = 96, 48  # on a short tape, and the fewest trades in 
 LONG_STRETCH = 384  # trades, unless the filter's memory is longer still
 LEAD_IN = 64  # the fewest trades before a piece
 # The smoothed mass that a run may have at its windows' edges. Past that, the worst windows are widened.
-LOSS, HEAVY_TAILED_LOSS = 0.03, 0.3
+LOSS, HEAVY_TAILED_LOSS, ROUGH_LOSS = 0.03, 0.3, 0.6
+ROUGH_SLACK = 0.75
 NEARBY, MOST_SLACK = 8, 8.0  # trades around such a one whose windows double, and the limit to that
 LIVE_SLACK = 5.0  # a live window cannot open ahead of a jump, so it holds the tails that one would need
 TILT = 1e-3  # over the typical cost: small enough for differences to give derivatives
@@ -37,6 +38,7 @@ class ValueFilter(Filter):
     """For any `Model`. Rough `params` say how soon the filter forgets."""
 
     model: Model
+    _is_rough = False
 
     def __init__(self, model: Model, trades: Trades, params: Params) -> None:
         self.model, self.trades, self.size = model, trades, len(trades["price"])
@@ -74,14 +76,18 @@ class ValueFilter(Filter):
     def cells(self, params: Params) -> tuple[float, float]:
         return scales(self.model, self.trades, params)[:2]
 
-    def reset_windows(self) -> None:
-        self.slack[:], self.window_loss = 1.0, 0.0
+    def rough(self) -> Self:
+        """With narrower windows of its own, since poor parameters may widen them for no good reason."""
+        part = copy.copy(self)
+        part.slack, part._runs, part._is_rough = np.full(self.size, ROUGH_SLACK), self._runs, True
+        return part
 
     def log_likelihood(self, params: Params, cell: float) -> np.ndarray:
         return self._summed(params, Request(cell))[..., 0]
 
     def sums(self, params: Params, cell: float) -> Sums:
-        return Sums(*np.split(self._summed(params, Request(cell, read=True, score=True)), [FIELDS], axis=-1))
+        request = Request(cell, read=not self._is_rough, score=True)
+        return Sums(*np.split(self._summed(params, request), [FIELDS], axis=-1))
 
     def cost_variance(self, params: Params, cell: float) -> np.ndarray:
         """Where the value moves slowly, many trades' costs share one error.
@@ -195,7 +201,7 @@ class ValueFilter(Filter):
                 np.concatenate([np.asarray(page.edge)[: page.size] for _, page in pages]),
                 columns[-1],
             )
-            allowed = HEAVY_TAILED_LOSS if self.model.heavy_tailed else LOSS
+            allowed = ROUGH_LOSS if self._is_rough else HEAVY_TAILED_LOSS if self.model.heavy_tailed else LOSS
             pressed = (edge > allowed / 100) & (slack[:size] < MOST_SLACK) & (edge.sum() > allowed)
             if not pressed.any():
                 self.window_loss = max(self.window_loss, float(edge.sum()))

@@ -50,7 +50,7 @@ def find_limit(whole: Likelihood, normal: Normal, cell: float, finest: float, to
             sample = whole.sample(wanted, step[:, SCORES])
             finer = sample.table(point, cell / 2) - sample.table(point, cell)
             missed = sample.error(finer[:, SCORES] @ normal.covariance / normal.sd).max(initial=0)
-            wanted *= 1.2 * np.square(missed / tolerance)
+            wanted *= min(1.2 * np.square(missed / tolerance), 3)
         # Richardson's limit moves by this much when the finer lattice takes the place of the coarser.
         gain = (4 * sample.weights @ finer - change) / 3
         table, change = table + whole.shared_out(gain), sample.weights @ finer

@@ -19,10 +19,11 @@ from nsmm_jax.posterior.surrogate import Surrogate
 
 CHEAP_POINTS = 768, 4096  # to adapt, and to keep, where the surrogate weighs them
 FIRST_NOISE = 0.05  # see `Surrogate`
-MOST_ROUNDS, MOST_ANCHORS = 5, 2
+MOST_ROUNDS, MOST_ANCHORS = 5, 3
 DRAWS = 48  # over which the surrogate's error is averaged
 STRETCHED = 1.3  # later nodes lie this much further out than draws, to test the tails
 NODE_TRADES = 2000  # filtered for all the nodes, at a tolerance of 1, after which no more are added
+GROSS = 3.5  # tolerances: an error this large gets a second round regardless
 MISSHAPEN = 0.35  # a surrogate's error in sd, over its gradient's, however many nodes it has
 WEIGHED, WEIGHED_TRADES = 6, 40_000  # points that the filter weighs, and trades in all, at a tolerance of 1
 FEWEST_WEIGHED = 100
@@ -45,7 +46,7 @@ def integrate(refined: Refined, tolerance: float) -> Integral:
     if misshapen > tolerance and weighed > max(WEIGHED / misshapen**2, FEWEST_WEIGHED):
         sample = reweighed(sample, lambda points: whole.values(points) - surrogate(points), weighed)
         return Integral(sample, surrogate, count + weighed, float(sample.effective**-0.5))
-    in_mean, in_sd = nodes.sampling_errors(sample.normal)
+    in_mean, in_sd = nodes.errors(sample.normal)
     return Integral(sample, surrogate, count, float(max(np.hypot(error, in_mean), in_sd, misshapen)))
 
 
@@ -58,22 +59,22 @@ def _by_surrogate(nodes: Nodes, normal: Normal, tolerance: float) -> Integral:
             break
         surrogate = nodes.surrogate(normal, surrogate.noise)
 
+    anchors = 0
     for turn in range(MOST_ROUNDS + 1):
-        if turn < MOST_ANCHORS:
-            nodes.move_anchor(normal, tolerance)
-        surrogate, count = nodes.surrogate(normal, surrogate.noise), len(nodes.points)
-        found = (sample := _sampled(surrogate, normal)).normal
+        surrogate = nodes.surrogate(normal, surrogate.noise)
+        while anchors < MOST_ANCHORS and nodes.move_anchor(normal, tolerance):
+            surrogate, anchors = nodes.surrogate(normal, surrogate.noise), anchors + 1
+            normal = _laplace(surrogate, normal)
+        found, count = (sample := _sampled(surrogate, normal)).normal, len(nodes.points)
         # A polynomial that fits its first nodes badly must also hold still as fresh ones join them.
         moved = np.abs([(found.mean - normal.mean) / found.sd, np.log(found.sd / normal.sd)]).max()
         error = max(surrogate.error(sample.resampled(DRAWS)), moved / 2 if turn else surrogate.noise.max())
         left = NODE_TRADES / tolerance**2 / nodes.sample.sizes.sum() - count
-        most = min(left, count) if turn else count / 3
+        owed = turn == 0 or (turn == 1 and error > GROSS * tolerance)
+        most = max(min(left, count) if turn else 0, count / 3 * owed)
         # More nodes cannot mend what the polynomial lacks.
-        if (
-            error < max(tolerance, 2 * MISSHAPEN * surrogate.noise.mean() * bool(turn))
-            or turn == MOST_ROUNDS
-            or most <= 0
-        ):
+        floor = 2 * MISSHAPEN * surrogate.noise.mean() if turn else 0
+        if error < max(tolerance, floor) or turn == MOST_ROUNDS or most <= 0:
             break
         pairs = math.ceil(min(max(count * (error / tolerance - 1), 2), most) / 2)
         nodes.add(found.mean + STRETCHED * (sample.resampled(2 * pairs, turn) - found.mean))

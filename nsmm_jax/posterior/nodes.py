@@ -5,7 +5,7 @@ import numpy as np
 from nsmm_jax.posterior.correction import correction
 from nsmm_jax.posterior.likelihood import SCORES, Anchored
 from nsmm_jax.posterior.normal import Normal
-from nsmm_jax.posterior.refinement import Refined
+from nsmm_jax.posterior.refinement import GROWTH, Refined
 from nsmm_jax.posterior.surrogate import Surrogate
 
 TRIAL = 4  # nodes at which a sample is tried
@@ -20,10 +20,10 @@ class Nodes:
         self.refined, (self.sample, self.cell, anchor, _) = refined, refined.likelihood
         # Where the whole tape was last filtered, and where the lattice's error was last worked out.
         self._filtered_at = self._corrected_at = anchor
+        self._surprise = 0.0  # by which the anchor's last move shifted the mean, for each sd of the move
         while (excess := self._start(SAMPLING * tolerance) ** 2) > 1:
-            trades = min(1.3 * excess, 3) * self.sample.sizes.sum()
+            trades = min(1.3 * excess, GROWTH) * self.sample.sizes.sum()
             self.sample = refined.whole.sample(trades, refined.limit.table[:, SCORES])
-        self.likelihood = self._first = refined.likelihood._replace(sample=self.sample)
 
     def _start(self, allowed: float) -> float:
         """The sample's error over what is `allowed`. A poor sample is given up after a few nodes."""
@@ -37,21 +37,22 @@ class Nodes:
             return error / allowed
         if len(first) > TRIAL:
             self.add(first[TRIAL:])
-        return self.sampling_errors(near)[1] / allowed
+        self.likelihood = self._first = self.refined.likelihood._replace(sample=self.sample)
+        return self.errors(near)[1] / allowed
 
     def add(self, points: np.ndarray, tables: np.ndarray | None = None) -> None:
         tables = self.sample.tables(points, self.cell) if tables is None else tables
         self.points, self.tables = np.vstack([self.points, points]), np.vstack([self.tables, tables])
 
-    def move_anchor(self, posterior: Normal, tolerance: float) -> None:
+    def move_anchor(self, posterior: Normal, tolerance: float) -> bool:
         """To the `posterior`'s mean, if what was worked out at the old one no longer holds there."""
         point, moved = posterior.mean, np.abs(posterior.mean - self._corrected_at)
         # A lattice's error in a parameter changes about as that parameter does, and a little with others.
         change = 2 * moved + (moved / posterior.sd).max() * 2 / np.sqrt(self.refined.whole.sizes.sum())
         stale = np.any(np.minimum(change, 1) * self.refined.limit.bias(self.cell, posterior) > tolerance)
-        unsure, first = self.sampling_errors(posterior)[0] > tolerance, self._first
+        unsure, first = self.errors(posterior)[0] > tolerance, self._first
         if not (stale or unsure):
-            return
+            return False
         # Each move starts from the first anchor, so it redoes whatever an earlier one did.
         before = now = np.zeros_like(first.known)
         if stale or self._corrected_at is not first.point:
@@ -60,24 +61,31 @@ class Nodes:
         if unsure or self._filtered_at is not first.point:
             first, self._filtered_at = first._replace(sample=self.refined.whole), point
         known = first._replace(known=first.known - before).at(point) + now
+        surprise = posterior.shift((known - self.likelihood.at(point))[SCORES]).max()
+        self._surprise = surprise / max(self._distance(posterior), 1)
         self.likelihood = Anchored(self.sample, self.cell, point, known)
         self.add(point[None], self.sample.table(point, self.cell)[None])
+        return True
+
+    def _distance(self, posterior: Normal) -> float:
+        return np.abs((posterior.mean - self.likelihood.point) / posterior.sd).max()
 
     def surrogate(self, near: Normal, noise: np.ndarray) -> Surrogate:
         totals = self.likelihood.totals(self.points, self.tables)
         return Surrogate(self.sample.space, near, self.points, totals, noise)
 
-    def sampling_errors(self, posterior: Normal) -> tuple[float, float]:
-        """The most that the sample may add to the error of a mean, in sd, and to the relative one of an sd.
+    def errors(self, posterior: Normal) -> tuple[float, float]:
+        """The most that the nodes' sums may add to the error of a mean, in sd, and to that of an sd.
 
-        Both come from its curvature. The first grows with the way from the anchor to the mean.
+        Both come from their curvature. The first grows with the way from the anchor to the mean.
         """
         steps, changes = self.points[1:] - self.points[0], (self.tables[1:] - self.tables[0])[..., SCORES]
         along = posterior.covariance / posterior.sd  # [coordinate, axis]
         by_step = np.linalg.pinv(steps / posterior.sd) / posterior.sd[:, None]
         hessians = np.tensordot(by_step, changes @ along, 1)  # [coordinate, stretch, axis]
         means = self.sample.error(np.tensordot(posterior.mean - self._filtered_at, hessians, 1))
-        return means.max(), self.sample.error(np.einsum("ca,csa->sa", along, hessians)).max() / 2
+        sds = self.sample.error(np.einsum("ca,csa->sa", along, hessians)) / 2
+        return max(means.max(), self._surprise * self._distance(posterior)), sds.max()
 
 
 def cubature(normal: Normal, limited: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ FIRST_SAMPLE, FIRST_SHARE = 1536, 0.015  # trades, and a share of the tape besid
 SAMPLE, SHARE = 3072, 0.025  # likewise for later samples, at the usual tolerance, for up to FEW parameters
 USUAL_TOLERANCE, FEW = 0.1, 6
 MOST_ROUNDS, SAMPLED_STEPS = 4, 10
+GROWTH = 3  # of a sample that has failed
 # In sd from the anchor: within the first no search is needed, and past the second it is not trusted.
 NEAR, FAR = 2.5, 6.0
 LINEAR = 1.7  # tolerances. A lattice with a larger bias, in coordinates, would get the curvature wrong too
@@ -30,17 +31,27 @@ class Refined(NamedTuple):
 
 
 def refine(whole: Likelihood, start: np.ndarray, tolerance: float) -> Refined:
-    space, size, strictness = whole.space, whole.sizes.sum(), USUAL_TOLERANCE / tolerance
-    trades = (SAMPLE * max(len(space) / FEW, 1) + SHARE * size) * max(strictness, 0.5) ** 1.5
-    normal = _rough_mode(whole, start, trades)
-    cell, finest = whole.filter.cells(space.params(normal.mean))
+    space, strictness = whole.space, max(USUAL_TOLERANCE / tolerance, 0.5)
+    trades = (SAMPLE * max(len(space) / FEW, 1) + SHARE * whole.sizes.sum()) * strictness**1.5
+    normal = _rough_mode(Likelihood(space, whole.filter.rough(), whole.power), start, trades)
+    return _settled(whole, normal, whole.filter.cells(space.params(normal.mean))[0], trades, tolerance)
+
+
+def refine_again(refined: Refined, finer: bool, tolerance: float) -> Refined:
+    """With a much closer search, a larger sample and perhaps a `finer` lattice."""
+    sample, cell, *_ = refined.likelihood
+    normal = _search(refined.likelihood, 0.05)
+    return _settled(refined.whole, normal, cell / (1 + finer), GROWTH * sample.sizes.sum(), tolerance)
+
+
+def _settled(whole: Likelihood, normal: Normal, cell: float, trades: float, tolerance: float) -> Refined:
+    space, finest = whole.space, whole.filter.cells(whole.space.params(normal.mean))[1]
     for _ in range(MOST_ROUNDS):
         point, limit = normal.mean, find_limit(whole, normal, cell, finest, tolerance)
         bias = limit.bias(cell, normal) * np.minimum(normal.sd, 1)
-        cell /= 1 + (cell > 2 * finest and np.any(bias > LINEAR * tolerance))
-        likelihood = Anchored(
-            whole.sample(trades, limit.table[:, SCORES]), cell, point, limit.table.sum(axis=0)
-        )
+        halve = cell > 2 * finest and np.any(bias > LINEAR * tolerance)
+        sample = whole.sample(trades, limit.table[:, SCORES])
+        likelihood = Anchored(sample, cell / (1 + halve), point, limit.table.sum(axis=0))
         step = normal.covariance @ (likelihood.known[SCORES] + space.log_prior.derivatives(point)[0])
         distance = np.abs(step) / normal.sd
         if np.any((distance > NEAR) | ((distance > 1) & (np.abs(step) > SHORT_STEP))):
@@ -49,12 +60,8 @@ def refine(whole: Likelihood, start: np.ndarray, tolerance: float) -> Refined:
             normal = normal._replace(mean=point + np.clip(step, -SHORT_STEP, SHORT_STEP))
         if np.all(np.abs(normal.mean - point) < np.maximum(FAR * normal.sd, SHORT_STEP * ~space.ranges.free)):
             break
+        trades *= GROWTH
     return Refined(likelihood, whole, normal, limit)
-
-
-def polished(refined: Refined) -> np.ndarray:
-    """The mode by a much closer search. On a curved ridge, steps are short long before the top."""
-    return _search(refined.likelihood, 0.05).mean
 
 
 def _rough_mode(whole: Likelihood, start: np.ndarray, trades: float) -> Normal:
@@ -63,7 +70,6 @@ def _rough_mode(whole: Likelihood, start: np.ndarray, trades: float) -> Normal:
     sample, cell = whole.sample(FIRST_SAMPLE + FIRST_SHARE * size), whole.filter.cells(space.params(start))[0]
     first = Anchored(sample, cell, start, sample.weights @ sample.table(start, cell))
     normal = _search(first, 0.7 * np.sqrt(size / sample.sizes.sum()), None)
-    whole.filter.reset_windows()
     point, cell = normal.mean, whole.filter.cells(space.params(normal.mean))[0]
     if sample is whole and cell >= first.cell:
         return normal
