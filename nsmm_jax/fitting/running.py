@@ -32,7 +32,8 @@ def running_estimates(space: Space, trades: Trades, posterior: Posterior) -> pd.
         bridged = later.ends[-1] >= 2 * max(FEWEST_BRIDGED, FEWEST_MEMORIES * memory)
         seen = max(int(later.ends[-1] * (1 / 2 if bridged else 2 / 3)), fewest)
         first = {name: column[:seen] for name, column in trades.items()}
-        earlier = find_posterior(space, first, ROUGH if bridged else TOLERANCE, later.normal.mean)
+        # A skewed posterior gets just what `fit` would give it.
+        earlier = find_posterior(space, first, *((ROUGH, later.normal.mean) if bridged else (TOLERANCE,)))
         rows |= dict(_between(space, earlier, later) if bridged else ()) | {
             int(seen): (earlier.mean, earlier.sd)
         }

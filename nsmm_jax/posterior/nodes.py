@@ -10,6 +10,7 @@ from nsmm_jax.posterior.surrogate import Surrogate
 
 TRIAL = 4  # nodes at which a sample is tried
 SAMPLING = 1.0  # tolerances: the relative error that it may have in the curvature
+BENT = 4.0  # tolerances: the same for a lattice, past which the nodes start again on a finer one
 FARTHEST = 2.5  # from the centre of the first nodes, in the coordinate of a parameter that has a limit
 
 
@@ -17,6 +18,9 @@ class Nodes:
     """They start as the anchor and a `cubature` of the rough posterior. The sample grows until it serves."""
 
     def __init__(self, refined: Refined, tolerance: float) -> None:
+        self._place(refined, tolerance)
+
+    def _place(self, refined: Refined, tolerance: float) -> None:
         self.refined, (self.sample, self.cell, anchor, _) = refined, refined.likelihood
         # Where the whole tape was last filtered, and where the lattice's error was last worked out.
         self._filtered_at = self._corrected_at = anchor
@@ -64,7 +68,11 @@ class Nodes:
         surprise = posterior.shift((known - self.likelihood.at(point))[SCORES]).max()
         self._surprise = surprise / max(self._distance(posterior), 1)
         self.likelihood = Anchored(self.sample, self.cell, point, known)
-        self.add(point[None], self.sample.table(point, self.cell)[None])
+        if stale and self._surprise > BENT * tolerance and self.cell / 2 in self.refined.limit.totals:
+            finer = self.likelihood._replace(cell=self.cell / 2)
+            self._place(self.refined._replace(likelihood=finer, normal=posterior), tolerance)
+        else:
+            self.add(point[None], self.sample.table(point, self.cell)[None])
         return True
 
     def _distance(self, posterior: Normal) -> float:

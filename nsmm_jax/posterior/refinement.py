@@ -17,6 +17,7 @@ FIRST_SAMPLE, FIRST_SHARE = 1536, 0.015  # trades, and a share of the tape besid
 SAMPLE, SHARE = 3072, 0.025  # likewise for later samples, at the usual tolerance, for up to FEW parameters
 USUAL_TOLERANCE, FEW = 0.1, 6
 MOST_ROUNDS, SAMPLED_STEPS = 4, 10
+SAMPLED_REACH = 2.5  # in coordinates
 GROWTH = 3  # of a sample that has failed
 # In sd from the anchor: within the first no search is needed, and past the second it is not trusted.
 NEAR, FAR = 2.5, 6.0
@@ -37,11 +38,11 @@ def refine(whole: Likelihood, start: np.ndarray, tolerance: float) -> Refined:
     return _settled(whole, normal, whole.filter.cells(space.params(normal.mean))[0], trades, tolerance)
 
 
-def refine_again(refined: Refined, finer: bool, tolerance: float) -> Refined:
-    """With a much closer search, a larger sample and perhaps a `finer` lattice."""
+def refine_again(refined: Refined, tolerance: float) -> Refined:
+    """With a larger sample and a much closer search. On a curved ridge, steps are short far from the top."""
     sample, cell, *_ = refined.likelihood
     normal = _search(refined.likelihood, 0.05)
-    return _settled(refined.whole, normal, cell / (1 + finer), GROWTH * sample.sizes.sum(), tolerance)
+    return _settled(refined.whole, normal, cell, GROWTH * sample.sizes.sum(), tolerance)
 
 
 def _settled(whole: Likelihood, normal: Normal, cell: float, trades: float, tolerance: float) -> Refined:
@@ -69,7 +70,7 @@ def _rough_mode(whole: Likelihood, start: np.ndarray, trades: float) -> Normal:
     space, size = whole.space, whole.sizes.sum()
     sample, cell = whole.sample(FIRST_SAMPLE + FIRST_SHARE * size), whole.filter.cells(space.params(start))[0]
     first = Anchored(sample, cell, start, sample.weights @ sample.table(start, cell))
-    normal = _search(first, 0.7 * np.sqrt(size / sample.sizes.sum()), None)
+    normal = _search(first, 0.7 * np.sqrt(size / sample.sizes.sum()), anchored=False)
     point, cell = normal.mean, whole.filter.cells(space.params(normal.mean))[0]
     if sample is whole and cell >= first.cell:
         return normal
@@ -80,7 +81,7 @@ def _rough_mode(whole: Likelihood, start: np.ndarray, trades: float) -> Normal:
     return _search(Anchored(sample, cell, point, known), 1.2)
 
 
-def _search(likelihood: Anchored, within: float, sampled_steps: int | None = SAMPLED_STEPS) -> Normal:
+def _search(likelihood: Anchored, within: float, anchored: bool = True) -> Normal:
     """A sample is a poor guide far from its anchor, so it is not followed for long."""
     sample = likelihood.sample
 
@@ -89,5 +90,8 @@ def _search(likelihood: Anchored, within: float, sampled_steps: int | None = SAM
         totals = likelihood.totals(point, table)
         return totals[VALUE], totals[SCORES], sample.information(table)
 
-    steps = sampled_steps if np.any(sample.weights > 1) else None
-    return find_mode(objective, sample.space, likelihood.point, within, steps)
+    if not (anchored and np.any(sample.weights > 1)):
+        return find_mode(objective, sample.space, likelihood.point, within)
+    found = find_mode(objective, sample.space, likelihood.point, within, SAMPLED_STEPS)
+    reach = np.where(sample.space.ranges.free, np.inf, SAMPLED_REACH)
+    return found._replace(mean=np.clip(found.mean, likelihood.point - reach, likelihood.point + reach))

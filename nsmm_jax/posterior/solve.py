@@ -12,8 +12,8 @@ from nsmm_jax.posterior.space import Space
 from nsmm_jax.runtime.blas import one_blas_thread
 
 TOLERANCE = 0.1
-# An error, in sd, at which a fit is tried again. A long tape's is larger, in proportion, and it keeps its
-# lattice, since a second try costs more.
+# An error, in sd, at which a fit is tried again. A long tape's is larger, in proportion, since a second
+# try costs more.
 FAILED, LONG = 0.3, 5000
 
 
@@ -25,7 +25,7 @@ def solve(space: Space, filter: Filter, start: np.ndarray, tolerance: float, pow
     if len(space):
         integral = integrate(refined, tolerance)
         if integral.error > max(FAILED * np.clip(filter.ends[-1] / LONG, 1, 6), tolerance):
-            refined = refine_again(refined, filter.ends[-1] <= LONG, tolerance)
+            refined = refine_again(refined, tolerance)
             integral = integrate(refined, tolerance)
         sample, _, nodes, error = integral
         readings, centre, slopes = _readings(integral)
