@@ -53,9 +53,8 @@ class Batches:
         def fill_weights(start: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
             owner, place, trade, cells = self._cell_rows(start)
             weights, log_factor = laws.weights(lattice, self.params, trade, cells, self.cell)
-            return _put(carry[0], weights, start), _add(
-                carry[1], [log_factor * (place == 0)], owner, self.rows - start
-            )
+            log_factors = _add(carry[1], [log_factor * (place == 0)], owner, self.rows - start)
+            return _put(carry[0], weights, start), log_factors
 
         def tilt_weights(start: Array, weights: Array) -> Array:
             _, _, trade, cells = self._cell_rows(start)
@@ -83,7 +82,8 @@ class Batches:
                 owner, _, trade, cells = self._cell_rows(start)
                 mass = added(_take(tables.predicted, start)[:, None] * _take(tables.weights, start))
                 mass *= _pick(factors, owner)
-                # A trade that does not count has had its own 1 taken out of `future`.
+                # A trade that does not count has had its own 1 taken out of `future`. The filtered law does
+                # not use that table, and so reads only its first batch, which stays in the cache.
                 mass *= jnp.where(turn > 0, _take(tables.future, start * turn) + 1 - trade["counts"], 1.0)
                 found = laws.moments(self.lattice, self.params, trade, cells.values(self.cell), stored(mass))
                 return _add(sums, found, owner + turn * self.size, self.rows - start)
@@ -91,9 +91,8 @@ class Batches:
             return _in_batches(self.rows * jnp.where(turn > 0, smoothed, filtered), add, sums)
 
         factors = 1 / totals
-        return jnp.split(
-            lax.fori_loop(np.int32(0), np.int32(2), one_law, jnp.zeros((2 * self.size, MOMENTS))), 2
-        )
+        sums = lax.fori_loop(np.int32(0), np.int32(2), one_law, jnp.zeros((2 * self.size, MOMENTS)))
+        return jnp.split(sums, 2)
 
     def scores(self, tables: Tables, totals: Array, slopes: Params, wanted: Array) -> tuple[Array, Array]:
         """[trade, parameter], and [trade] the smoothed mass in the outermost cells and taps."""

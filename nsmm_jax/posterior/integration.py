@@ -69,17 +69,22 @@ def _by_surrogate(nodes: Nodes, normal: Normal, tolerance: float) -> Integral:
         # A polynomial that fits its first nodes badly must also hold still as fresh ones join them.
         moved = np.abs([(found.mean - normal.mean) / found.sd, np.log(found.sd / normal.sd)]).max()
         error = max(surrogate.error(sample.resampled(DRAWS)), moved / 2 if turn else surrogate.noise.max())
-        left = NODE_TRADES / tolerance**2 / nodes.sample.sizes.sum() - count
-        owed = turn == 0 or (turn == 1 and error > GROSS * tolerance)
-        most = max(min(left, count) if turn else 0, count / 3 * owed)
         # More nodes cannot mend what the polynomial lacks.
         floor = 2 * MISSHAPEN * surrogate.noise.mean() if turn else 0
-        if error < max(tolerance, floor) or turn == MOST_ROUNDS or most <= 0:
+        if error < max(tolerance, floor) or not (more := _more_nodes(nodes, turn, error, tolerance)):
             break
-        pairs = math.ceil(min(max(count * (error / tolerance - 1), 2), most) / 2)
-        nodes.add(found.mean + STRETCHED * (sample.resampled(2 * pairs, turn) - found.mean))
+        nodes.add(found.mean + STRETCHED * (sample.resampled(more, turn) - found.mean))
         normal = _restrained(found, normal)
     return Integral(sample, surrogate, count, error)
+
+
+def _more_nodes(nodes: Nodes, turn: int, error: float, tolerance: float) -> int:
+    """An even number that grows with the error. The first round is small, and the rest have a budget."""
+    count = len(nodes.points)
+    left = NODE_TRADES / tolerance**2 / nodes.sample.sizes.sum() - count
+    owed = turn == 0 or (turn == 1 and error > GROSS * tolerance)
+    most = max(min(left, count) if 0 < turn < MOST_ROUNDS else 0, count / 3 * owed)
+    return 2 * math.ceil(min(max(count * (error / tolerance - 1), 2), most) / 2)
 
 
 def _sampled(surrogate: Surrogate, near: Normal) -> WeightedSample:

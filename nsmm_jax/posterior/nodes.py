@@ -10,7 +10,7 @@ from nsmm_jax.posterior.surrogate import Surrogate
 
 TRIAL = 4  # nodes at which a sample is tried
 SAMPLING = 1.0  # tolerances: the relative error that it may have in the curvature
-BENT = 4.0  # tolerances: the same for a lattice, past which the nodes start again on a finer one
+BENT = 4.0  # tolerances: the same error for a lattice, past which the nodes start again on a finer one
 FARTHEST = 2.5  # from the centre of the first nodes, in the coordinate of a parameter that has a limit
 
 

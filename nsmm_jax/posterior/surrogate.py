@@ -43,25 +43,11 @@ class Surrogate:
         depth = np.maximum(heights.max() - heights, np.square(gradients).sum(axis=1) / 2)
         trust = np.sqrt(max(depth.min(), size + 4) / np.maximum(depth, size + 4))
 
-        (left, right, sizes), design = _terms(size), _design(z) * trust[:, None, None]
-        # A log-likelihood bends over about one unit of a coordinate, so a narrow posterior sees little of it.
-        width = np.clip(normal.sd / WIDE, 0.1, 1)
-        sizes = sizes * np.maximum(width[(left - 1) % size], width[right % size]) ** (
-            (left - 1).clip(0) // size
+        found, self._covariance, self.noise = _regression(
+            _design(z) * trust[:, None, None], gradients * trust[:, None], _expected_sizes(normal.sd), noise
         )
-        gradients, self.noise = gradients * trust[:, None], noise
-        for _ in range(2):
-            rows, used = (design / self.noise[:, None]).reshape(-1, len(sizes)), self.noise
-            self._covariance = _inverse(rows, sizes)
-            found = self._covariance @ (rows.T @ (gradients / used).ravel())
-            spare = 1 - np.sum(1 - np.diag(self._covariance) / sizes**2) / len(rows)
-            misses = np.square(gradients - design @ found).mean(axis=0) / spare
-            # Each axis has few residuals, so it borrows from the others.
-            self.noise = np.maximum(np.sqrt(0.8 * misses + 0.2 * misses.mean()), LEAST_NOISE)
-            if np.all(np.abs(np.log(self.noise / used)) < 0.5):
-                break
         self._level, self._coefficients = 0.0, np.zeros((1 + 3 * size, 2 * size))
-        self._coefficients[left, right] = found
+        self._coefficients[_terms(size)[:2]] = found
         self._level = float(np.median(totals[:, VALUE] - self(nodes)))
 
         rows = _factors(z)[0][:, : 1 + 2 * size] * trust[:, None]
@@ -100,6 +86,30 @@ class Surrogate:
         along = z.T @ standard / len(z) @ _design(standard)  # [draw, axis, term]
         effects = np.vstack([along.mean(axis=0), np.einsum("da,dat->at", z, along) / (2 * len(z))])
         return MISSING_TERMS * float(np.sqrt(np.sum(effects @ self._covariance * effects, axis=1).max()))
+
+
+def _expected_sizes(sd: np.ndarray) -> np.ndarray:
+    """[term]. A log-likelihood bends over a unit or so of a coordinate: a narrow posterior sees little."""
+    (left, right, sizes), width = _terms(len(sd)), np.clip(sd / WIDE, 0.1, 1)
+    beyond_quadratic, left_axis = np.divmod(np.maximum(left - 1, 0), len(sd))
+    return sizes * np.maximum(width[left_axis], width[right % len(sd)]) ** beyond_quadratic
+
+
+def _regression(
+    design: np.ndarray, gradients: np.ndarray, sizes: np.ndarray, noise: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The coefficients, their covariance, and the noise that the residuals show."""
+    for _ in range(2):
+        rows, used = (design / noise[:, None]).reshape(-1, len(sizes)), noise
+        covariance = _inverse(rows, sizes)
+        found = covariance @ (rows.T @ (gradients / used).ravel())
+        spare = 1 - np.sum(1 - np.diag(covariance) / sizes**2) / len(rows)
+        misses = np.square(gradients - design @ found).mean(axis=0) / spare
+        # Each axis has few residuals, so it borrows from the others.
+        noise = np.maximum(np.sqrt(0.8 * misses + 0.2 * misses.mean()), LEAST_NOISE)
+        if np.all(np.abs(np.log(noise / used)) < 0.5):
+            break
+    return found, covariance, noise
 
 
 def _inverse(rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:

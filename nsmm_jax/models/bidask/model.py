@@ -198,7 +198,7 @@ class BidAsk(Model):
             trade["at_midpoint"] * laws.midpoint_probability(distance, trade["midpoint_reach"], span)
         )
         # A cell of a tick or more has the price inside it, and so has values on both sides of that.
-        off_centre = above[:1] - span * jnp.round(above[:1] / jnp.maximum(span, 1.0))
+        off_centre = above[:1] - span * jnp.round(above[:1] / jnp.maximum(span, 1e-9))
         near, far = quoted(distance), jnp.where(distance < span / 2, quoted(-jnp.abs(off_centre)), 0.0)
         buy, sell = jnp.where(above > 0, near, far), jnp.where(above > 0, far, near)
         flips, (buy_stays, sell_stays) = trade["flips"], trade["stays"]
