@@ -60,6 +60,13 @@ def test_later_trades_sharpen_the_value():
     assert values.sub((market["bid"] + market["ask"]) / 2, axis=0).std().is_monotonic_increasing
 
 
+def test_later_trades_do_little_harm_where_the_sides_have_told_all():
+    market = textbook(0.005)
+    values = nj.fit(market[[*PRICES, "side"]]).values()[["smoothed", "filtered"]]
+    errors = values.sub((market["bid"] + market["ask"]) / 2, axis=0).std()
+    assert errors["smoothed"] < 1.1 * errors["filtered"]
+
+
 @pytest.mark.parametrize("stride", [1, 8])
 def test_sweeps_of_a_one_tick_book_are_its_cost(stride):
     """Orders walk the book, and the longest take several milliseconds to print."""

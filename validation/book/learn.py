@@ -35,6 +35,8 @@ def with_hindsight(numbers, lessons):
         sd, usable = np.sqrt(estimates.variance), lesson.targets.per_spread > 0
         miss = lesson.trades["price"] - lesson.targets.offset * lesson.unit - estimates.midpoint
         weight = usable / sd / np.sqrt(len(sd))
+        # Each tape counts by its own errors, whether or not its sds are right.
+        weight /= np.linalg.norm(miss.clip(-5 * sd, 5 * sd) * weight)
         terms.append(reader.hindsight_terms(estimates, lesson.trades) * weight)
         misses.append(miss.clip(-5 * sd, 5 * sd) * weight)
     terms, misses = np.hstack(terms).T, np.concatenate(misses)

@@ -19,7 +19,8 @@ BLOCK = 32_768  # trades read at once, which bounds the memory
 # Limits on the sd of a wide spread's log. The law can read a tape that differently with sides and without,
 # and however vague the bounce, the size of price changes bounds the spread.
 NARROWEST, WIDEST = 0.08, 0.4
-AHEAD = (1, 4, 16)  # spans of the later trades that the smoother heeds
+AHEAD = (1, 4)  # spans of the later trades that the smoother heeds
+SOON = 0.05  # seconds
 
 
 class Estimates(NamedTuple):
@@ -100,7 +101,11 @@ def hindsight_terms(estimates: Estimates, trades: Trades) -> np.ndarray:
         revision = recur(goes_on[::-1] * (1 - 1 / span), rises[::-1])[::-1]
         usual = uniform_filter1d(revision**2, 101).clip(0)
         terms.append(revision * variance / (variance + usual + 0.3 * revision**2))
-    return np.array([*terms, trades["price"] - estimates.midpoint])
+    # Where trades come one at a time and their sides are known, later ones have little to add.
+    bursts = uniform_filter1d(1.0 * (trades["seconds"] < SOON), 301)
+    return np.vstack(
+        [np.array(terms) * factor for factor in (1, bursts, np.abs(trades["side"]) * (1 - bursts) ** 4)]
+    )
 
 
 def smoothed(estimates: Estimates, trades: Trades) -> tuple[np.ndarray, np.ndarray]:
