@@ -1,11 +1,11 @@
-"""Coverage of 90% intervals over 400 replicates, and the bias of the plug-in spread."""
+"""Coverage of 90% intervals over 1,200 replicates, and the bias of the plug-in spread."""
 
 import nsmm_jax as nj
 
-REPLICATES = 400
+REPLICATES = 1200
 
 if __name__ == "__main__":
-    study = nj.study(REPLICATES, seed=0, days=2, trades_per_day=1500)
+    study = nj.study(REPLICATES, seed=1, days=2, trades_per_day=1500)
     summary = study.summary()
     summary["coverage_z"] = (summary["coverage_90"] - 0.9) / (0.9 * 0.1 / REPLICATES) ** 0.5
     print(study.headline(), study.facts(), summary.to_string(float_format="%.4g"), sep="\n")
