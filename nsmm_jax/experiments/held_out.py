@@ -1,5 +1,7 @@
 """How well a fit predicts trades that it has not seen."""
 
+import functools
+
 import numpy as np
 
 from nsmm_jax.data import Tape
@@ -7,7 +9,7 @@ from nsmm_jax.data.stretches import tape_rows
 from nsmm_jax.fitting.filters import filter_for
 from nsmm_jax.fitting.result import Fit
 from nsmm_jax.lattice.extrapolation import extrapolated
-from nsmm_jax.posterior.likelihood import SCORES, VALUE, Likelihood
+from nsmm_jax.posterior.likelihood import Likelihood
 from nsmm_jax.posterior.mode import find_mode
 from nsmm_jax.runtime.precision import float64
 
@@ -32,11 +34,7 @@ def held_out_scores(fit: Fit) -> np.ndarray:
     space, mode, cell = fit.space, fit.posterior.normal.mean, fit.posterior.accuracy.cell
     trades = {name: column[: len(earlier)] for name, column in fit.covariates.items()}
     likelihood = Likelihood(space, filter_for(fit.model, trades, space.params(mode)), 1.0)
-
-    def objective(point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        table = likelihood.table(point, cell)
-        return table[:, VALUE].sum(), table[:, SCORES].sum(axis=0), likelihood.information(table)
-
+    objective = functools.partial(likelihood.objective, cell=cell)
     # The whole tape's mode is a few steps away, and its lattice is fine enough.
     return log_scores(fit, later, find_mode(objective, space, mode, NEAR).mean if len(space) else mode)
 

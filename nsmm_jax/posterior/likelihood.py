@@ -43,6 +43,11 @@ class Likelihood:
             self._known[key] = self.tables(point[None], cell)[0]
         return self._known[key]
 
+    def objective(self, point: np.ndarray, cell: float = 0.0) -> tuple[float, np.ndarray, np.ndarray]:
+        """Of the stretches as they stand, as `find_mode` takes it."""
+        table = self.table(point, cell)
+        return table[:, VALUE].sum(), table[:, SCORES].sum(axis=0), self.information(table)
+
     def values(self, points: np.ndarray, cell: float) -> np.ndarray:
         """[point]: the log-likelihood alone, which is quicker."""
         return self.power * self.filter.log_likelihood(self.space.params(points), cell) @ self.weights

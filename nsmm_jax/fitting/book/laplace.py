@@ -49,11 +49,11 @@ def laplace(space: Space, filter: SideFilter, start: np.ndarray, tolerance: floa
         excerpt = SideFilter(filter.model, filter.excerpt(spans).trades)
         sample = Likelihood(space, excerpt, power * count / excerpt.ends[-1])
 
-    objective = _objective(sample)
+    objective = sample.objective
     mode = find_mode(objective, space, start, 2 * tolerance).mean if len(space) else start
     near = _newton(whole, mode)
     if near.distance > ONE_STEP:
-        near = _newton(whole, find_mode(_objective(whole), space, mode, ONE_STEP / 2).mean)
+        near = _newton(whole, find_mode(whole.objective, space, mode, ONE_STEP / 2).mean)
     normal, table, evidence, distance = near
 
     if tolerance < TOLERANCE and len(space):
@@ -74,14 +74,6 @@ def laplace(space: Space, filter: SideFilter, start: np.ndarray, tolerance: floa
     )
 
 
-def _objective(likelihood: Likelihood) -> Objective:
-    def objective(point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        table = likelihood.table(point, 0.0)
-        return table[:, VALUE].sum(), table[:, SCORES].sum(axis=0), likelihood.information(table)
-
-    return objective
-
-
 def _newton(whole: Likelihood, point: np.ndarray) -> Peak:
     """The peak of the parabola through the whole tape's log posterior at `point`."""
     space, table = whole.space, whole.table(point, 0.0).copy()
@@ -93,7 +85,7 @@ def _newton(whole: Likelihood, point: np.ndarray) -> Peak:
     step = normal.covariance @ (score + slope)
     distance = float(np.max(np.abs(step) / normal.sd, initial=0))
     step *= ONE_STEP / max(distance, ONE_STEP)
-    fall = np.outer(whole.sizes / whole.sizes.sum(), information @ step)  # of each stretch's score
+    fall = whole.shared_out(information @ step)  # of each stretch's score
     table[:, VALUE] = (table[:, VALUE] + (table[:, SCORES] - fall / 2) @ step) / whole.power
     table[:, SCORES] -= fall
     evidence = table[:, VALUE].sum() + space.log_prior(point + step)
